@@ -1,0 +1,3 @@
+from briefgate.cli import main
+
+main(prog_name="briefgate")

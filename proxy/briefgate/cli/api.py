@@ -1,0 +1,147 @@
+"""Commands reach context through the HTTP API: a gateway's, or one run inside this process.
+
+So a command has one code path, and the same checks apply wherever the context lives.
+"""
+
+import asyncio
+import functools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import click
+
+from briefgate.cli.options import Command, settings_options
+from briefgate.config.loader import Flags, load_settings
+from briefgate.config.settings import Gateway, Settings
+from briefgate.core.errors import Refusal
+from briefgate.core.values import DEFAULT, check_workflow_name
+
+if TYPE_CHECKING:
+    import httpx
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a command acts, as the options gave it."""
+
+    flags: Flags
+    gateway: str | None = None
+    key: str | None = None
+    project: str | None = None
+    workflow: str = DEFAULT
+
+    def remote(self, settings: Settings) -> Gateway | None:
+        """The gateway to use, from the options and then the settings. None means this machine."""
+        known = settings.gateway
+        if self.gateway and (not known or known.url.rstrip("/") != self.gateway.rstrip("/")):
+            known = Gateway(self.gateway)  # another gateway's key is never sent to this one
+        if not known:
+            return None
+        return Gateway(known.url.rstrip("/"), self.key or known.key, self.project or known.project)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.flags.root or ".").resolve()
+
+
+def target_options(command: Command) -> Command:
+    """Adds the options that choose a project and where it lives, and passes on a `target`."""
+
+    @click.option("--project", "-p", envvar="BRIEFGATE_PROJECT", help="Default: this folder's.")
+    @click.option("--workflow", "-w", envvar="BRIEFGATE_WORKFLOW", default=DEFAULT)
+    @click.option("--gateway", envvar="BRIEFGATE_GATEWAY", metavar="URL", help="A team gateway.")
+    @click.option("--key", envvar="BRIEFGATE_KEY", help="Its key; better set BRIEFGATE_KEY.")
+    @settings_options
+    @functools.wraps(command)
+    def run(*args: Any, flags: Flags, **kwargs: Any) -> Any:
+        chosen = {name: kwargs.pop(name) for name in ("gateway", "key", "project", "workflow")}
+        return command(*args, target=Target(flags, **chosen), **kwargs)
+
+    return run
+
+
+class Api:
+    """Paths are relative to /briefgate/api. A refusal raises with the server's own message."""
+
+    def __init__(self, target: Target, gateway: Gateway, app: Any = None) -> None:
+        self._target, self._gateway, self._app = target, gateway, app
+
+    @property
+    def is_remote(self) -> bool:
+        return self._app is None
+
+    @functools.cached_property
+    def project(self) -> str:
+        if self._gateway.project:
+            return self._gateway.project
+        if self._app and (
+            found := self._app.state.services.hub.projects.holding(self._target.folder)
+        ):
+            return str(found.name)
+        names = [project["name"] for project in self.json("GET", "/projects")]
+        if len(names) != 1:
+            raise click.UsageError(
+                f"Choose a project with --project: {', '.join(names) or 'none yet'}."
+            )
+        return str(names[0])
+
+    @property
+    def project_path(self) -> str:
+        return f"/projects/{quote(self.project, safe='')}"
+
+    @property
+    def workflow_path(self) -> str:
+        return f"{self.project_path}/workflows/{check_workflow_name(self._target.workflow)}"
+
+    def json(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
+        return self.request(method, path, body, **options).json()
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> "httpx.Response":
+        import httpx
+
+        key = {"x-briefgate-key": self._gateway.key} if self._gateway.key else {}
+        url = f"{self._gateway.url}/briefgate/api{path}"
+
+        async def send() -> httpx.Response:
+            transport = httpx.ASGITransport(self._app) if self._app else None
+            async with httpx.AsyncClient(transport=transport, timeout=120) as client:
+                return await client.request(
+                    method, url, json=body, params=params, headers={**key, **(headers or {})}
+                )
+
+        try:
+            response = asyncio.run(send())
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise Refusal(502, f"The gateway {self._gateway.url} did not answer: {error}") from None
+        if not response.is_success:
+            try:
+                message = response.json()["error"]["message"]
+            except (ValueError, KeyError, TypeError):
+                message = f"{url} answered {response.status_code}. Is that a briefgate gateway?"
+            raise Refusal(response.status_code, message)
+        return response
+
+
+@contextmanager
+def open_api(target: Target, *, watch: bool = False) -> Iterator[Api]:
+    """`watch` keeps a local project current, for a command that stays running."""
+    settings = load_settings(target.flags)
+    if gateway := target.remote(settings):
+        yield Api(target, gateway)
+        return
+    from briefgate.server.app import owner_api
+
+    with owner_api(settings, watch=watch) as app:
+        yield Api(target, Gateway("http://localhost", project=target.project), app)

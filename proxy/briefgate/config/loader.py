@@ -1,0 +1,192 @@
+"""Where settings come from: flags, then one trusted file, then the defaults.
+
+The trusted file is `--config` or the user's own. The current folder is never searched, and a
+repository's file may only say how it wants to be briefed.
+"""
+
+import ipaddress
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+import platformdirs
+from msgspec.structs import replace
+
+from briefgate.config.documents import convert, parse_yaml, read_yaml
+from briefgate.config.settings import ProjectSource, Settings, Upstream, Upstreams
+from briefgate.core.errors import ConfigError
+from briefgate.core.values import DEFAULT
+
+REPOSITORY_FILE = ".briefgate/config.yaml"
+
+_PROVIDERS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com/v1"}
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Command-line overrides."""
+
+    config: str | None = None
+    root: str | None = None
+    upstream: str | None = None
+    host: str | None = None
+    port: int | None = None
+    state_dir: str | None = None
+
+    @property
+    def file(self) -> Path:
+        return Path(self.config) if self.config else _user_folder() / "config.yaml"
+
+
+def load_settings(flags: Flags) -> Settings:
+    file = flags.file
+    data = read_yaml(file) if flags.config or file.exists() else None
+    settings = convert(_prepare(data or {}, str(file)), Settings, str(file))
+    base = file.absolute().parent
+    state = settings.state_dir or platformdirs.user_state_dir("briefgate")
+    port = settings.listen.port if flags.port is None else flags.port
+    settings = replace(
+        settings,
+        listen=replace(settings.listen, host=flags.host or settings.listen.host, port=port),
+        state_dir=_absolute(flags.state_dir, Path()) if flags.state_dir else _absolute(state, base),
+        rules_dir=_absolute(settings.rules_dir or str(_user_folder() / "rules"), base),
+        upstreams=Upstreams(
+            **{name: _upstream(settings, name, flags.upstream) for name in _PROVIDERS}
+        ),
+        projects=_projects(settings, flags.root, base),
+        discover=tuple(_absolute(folder, base) for folder in settings.discover),
+    )
+    _check(settings)
+    return settings
+
+
+def with_repository_file(settings: Settings, data: bytes) -> tuple[Settings, list[str]]:
+    """Apply a repository's own file. Also returns the keys that it had no right to set."""
+    given = parse_yaml(data, REPOSITORY_FILE) or {}
+    if not isinstance(given, dict):
+        raise ConfigError(f"{REPOSITORY_FILE}: expected keys and values, such as `briefs:`")
+    refused = [str(key) for key in given if key not in ("briefs", "notes")]
+    merged = {}
+    for group in ("briefs", "notes"):
+        values = given.get(group) or {}
+        if not isinstance(values, dict):
+            raise ConfigError(f"{REPOSITORY_FILE}: `{group}` is wrong. Expected keys and values.")
+        if group == "notes":
+            refused += [f"notes.{key}" for key in values if key != "enabled"]
+            values = {key: value for key, value in values.items() if key == "enabled"}
+        merged[group] = msgspec.to_builtins(getattr(settings, group)) | values
+    own = convert(merged, Settings, REPOSITORY_FILE)
+    return replace(settings, briefs=own.briefs, notes=own.notes), refused
+
+
+def git_root(folder: Path) -> Path:
+    """The checkout that holds `folder`, or `folder` itself if there is none."""
+    return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _user_folder() -> Path:
+    return platformdirs.user_config_path("briefgate")
+
+
+def _absolute(path: str, base: Path) -> str:
+    return os.path.normpath((base / Path(path).expanduser()).absolute())
+
+
+def _prepare(value: Any, file: str, key: str = "") -> Any:
+    """Expand `${NAME}`, and let a key with nothing under it keep its default."""
+    if isinstance(value, dict):
+        return {
+            name: _prepare(item, file, f"{key}.{name}".lstrip("."))
+            for name, item in value.items()
+            if item is not None or key == "projects"
+        }
+    if isinstance(value, list):
+        return [_prepare(item, file, f"{key}[{index}]") for index, item in enumerate(value)]
+
+    def expand(match: re.Match[str]) -> str:
+        if (found := os.environ.get(match[1]) or match[2]) is None:
+            raise ConfigError(
+                f"{file}: `{key}` needs the environment variable {match[1]}. "
+                "Set it, or remove the key."
+            )
+        return found
+
+    return _VARIABLE.sub(expand, value) if isinstance(value, str) else value
+
+
+def _upstream(settings: Settings, name: str, override: str | None) -> Upstream:
+    upstream: Upstream = getattr(settings.upstreams, name)
+    url = override or upstream.base_url or _PROVIDERS[name]
+    _check_url(url, "--upstream" if override else f"upstreams.{name}.base_url")
+    return replace(upstream, base_url=url.rstrip("/"))
+
+
+def _check_url(url: str, key: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or parts.query or parts.fragment:
+        raise ConfigError(
+            f"`{key}` is wrong. Expected a URL with no query, such as http://localhost:8080/v1."
+        )
+
+
+def _projects(settings: Settings, root: str | None, base: Path) -> dict[str, ProjectSource]:
+    projects = {
+        name: replace(source, root=_absolute(source.root, base)) if source.root else source
+        for name, source in settings.projects.items()
+    }
+    if root:
+        folder = _absolute(root, Path())
+        if not Path(folder).is_dir():
+            raise ConfigError(f"`--root` is wrong. {folder} is not a folder.")
+        if all(source.root != folder for source in projects.values()):
+            projects[DEFAULT] = ProjectSource(root=folder)
+    elif not projects and not settings.discover:
+        projects[DEFAULT] = ProjectSource(root=str(git_root(Path.cwd())))
+    return projects
+
+
+def _check(settings: Settings) -> None:
+    for name, source in settings.projects.items():
+        if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII):
+            raise ConfigError(
+                f"`projects.{name}` is wrong. Name it with letters, digits and `_.-`."
+            )
+        if bool(source.root) == bool(source.git):
+            raise ConfigError(f"`projects.{name}` is wrong. Give it either `root` or `git`.")
+        if source.root and not Path(source.root).is_dir():
+            raise ConfigError(f"`projects.{name}.root` is wrong. {source.root} is not a folder.")
+    notes = PurePosixPath(settings.notes.dir.replace("\\", "/"))
+    if notes.is_absolute() or not notes.parts or {"..", ".git"} & set(notes.parts):
+        raise ConfigError(
+            "`notes.dir` is wrong. Name a folder inside the project: .briefgate, say."
+        )
+    if settings.database and not re.match(
+        r"(postgres(ql)?(\+psycopg)?|sqlite)://", settings.database
+    ):
+        raise ConfigError("`database` is wrong. Expected postgresql://… or sqlite:///….")
+    if settings.director.chrome_url:
+        _check_url(settings.director.chrome_url, "director.chrome_url")
+    if settings.gateway:
+        _check_url(settings.gateway.url, "gateway.url")
+    if settings.auth == "none" and not is_loopback(settings.listen.host):
+        raise ConfigError(
+            f"`listen.host` is {settings.listen.host}, but `auth` is none: anyone on the network "
+            "could read your context and spend your credentials. Set `auth: keys`, or listen on "
+            "127.0.0.1."
+        )

@@ -1,0 +1,108 @@
+"""The shape of config.yaml. docs/configuration.md describes each key."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+Positive = Annotated[int, Meta(gt=0)]
+Amount = Annotated[float, Meta(gt=0)]
+
+
+class _Group(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Listen(_Group, frozen=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 7337
+
+
+class Upstream(_Group, frozen=True):
+    base_url: str = ""
+    api_key: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    query: dict[str, str] = field(default_factory=dict)
+
+
+class Upstreams(_Group, frozen=True):
+    openai: Upstream = field(default_factory=Upstream)
+    anthropic: Upstream = field(default_factory=Upstream)
+
+
+class Model(Struct, frozen=True):
+    """An entry of LiteLLM's `model_list`."""
+
+    model_name: str
+    litellm_params: dict[str, Any]
+    model_info: dict[str, Any] = field(default_factory=dict)
+
+
+class ProjectSource(_Group, frozen=True):
+    root: str | None = None
+    git: str | None = None
+    ref: str | None = None
+    fetch_seconds: Amount = 60
+
+
+class BriefSettings(_Group, frozen=True):
+    formats: tuple[str, ...] = ("context",)
+    inherit: bool = False
+    hold_writes: bool = True
+    budget_kb: Positive = 64
+
+
+class NoteSettings(_Group, frozen=True):
+    enabled: bool = True
+    dir: str = ".briefgate"
+    review: bool = False
+    summary_model: str | None = None
+
+
+class DirectorSettings(_Group, frozen=True):
+    tools: bool = True
+    capture: bool = True
+    stale_hours: Amount = 24
+    chrome_url: str | None = None
+
+
+class Limits(_Group, frozen=True):
+    max_body_mb: Amount = 64
+    upstream_silence_seconds: Amount = 1800
+    requests_per_minute: Positive | None = None
+    tokens_per_minute: Positive | None = None
+
+
+class Retention(_Group, frozen=True):
+    ledger_days: Amount = 30
+    trace_days: Amount = 7
+
+
+class Gateway(_Group, frozen=True):
+    """The team gateway that this machine's commands talk to."""
+
+    url: str
+    key: str | None = None
+    project: str | None = None
+
+
+class Settings(_Group, frozen=True):
+    """As returned by `load_settings`, every path is absolute and there is at least one project
+    or a folder to discover them in."""
+
+    listen: Listen = field(default_factory=Listen)
+    database: str | None = None
+    state_dir: str = ""
+    rules_dir: str = ""
+    auth: Literal["none", "keys"] = "none"
+    upstreams: Upstreams = field(default_factory=Upstreams)
+    model_list: tuple[Model, ...] = ()
+    router_settings: dict[str, Any] = field(default_factory=dict)
+    projects: dict[str, ProjectSource] = field(default_factory=dict)
+    discover: tuple[str, ...] = ()
+    briefs: BriefSettings = field(default_factory=BriefSettings)
+    notes: NoteSettings = field(default_factory=NoteSettings)
+    director: DirectorSettings = field(default_factory=DirectorSettings)
+    limits: Limits = field(default_factory=Limits)
+    retention: Retention = field(default_factory=Retention)
+    log: Literal["text", "json"] = "text"
+    gateway: Gateway | None = None

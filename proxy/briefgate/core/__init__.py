@@ -1,0 +1,1 @@
+"""Value types, errors and text handling that every layer shares."""

@@ -1,0 +1,76 @@
+"""What happened to one request: the answer to "what did the model see, and why?"."""
+
+import logging
+import secrets
+import time
+from dataclasses import dataclass, field
+
+from briefgate.core.values import Reference, Usage
+
+log = logging.getLogger("briefgate")
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """Something that was left out, and the reason."""
+
+    what: str
+    why: str
+
+
+@dataclass(slots=True)
+class Trace:
+    """Filled in as a request passes. It holds text we added, never the client's own."""
+
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    started: float = field(default_factory=time.time)
+    method: str = "POST"
+    path: str = ""
+    dialect: str = ""
+    model: str = ""
+    user: str = ""
+    agent: str = ""
+    project: str = ""
+    project_id: str = ""
+    workflow: str = ""
+    branch: str = ""
+    conversation: str = ""
+    kind: str = "relayed"
+    """`turn`, `side` (a title, summary or count) or `relayed` (body untouched)."""
+    status: int = 0
+    references: list[Reference] = field(default_factory=list)
+    unbriefed: list[str] = field(default_factory=list)
+    """Referenced paths that no brief covers."""
+    briefs: list[str] = field(default_factory=list)
+    """Project paths of the briefs that this request delivered."""
+    preface: str = ""
+    placement: str = ""
+    answers: list[str] = field(default_factory=list)
+    """What we answered to the model's calls in hidden rounds."""
+    replayed: int = 0
+    """Earlier additions that were put back."""
+    skipped: list[Skip] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+    """Paths whose write was held until the model had seen their brief."""
+    hidden_rounds: int = 0
+    notes_kept: int = 0
+    usage: Usage = field(default_factory=Usage)
+    """The whole spend, over all rounds."""
+    added_seconds: float = 0.0
+    """From the end of the client's request to the start of ours."""
+    seconds: float = 0.0
+    warnings: list[str] = field(default_factory=list)
+    """Failures of our own part."""
+
+    @property
+    def tokens_added(self) -> int:
+        """An estimate, at four characters a token."""
+        return (len(self.preface) + sum(map(len, self.answers)) + 3) // 4
+
+    def skip(self, what: str, why: str) -> None:
+        if (skip := Skip(what, why)) not in self.skipped:
+            self.skipped.append(skip)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        log.warning("%s (trace %s)", message, self.id)

@@ -1,0 +1,104 @@
+"""The values that pass between layers."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import xxhash
+
+from briefgate.core.errors import InvalidInput
+
+DEFAULT = "default"
+"""The name of the project, and of the workflow, when none is given."""
+
+_WORKFLOW_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+
+
+def check_workflow_name(name: str) -> str:
+    """Return `name` if it is safe as a folder name and a URL segment."""
+    if not _WORKFLOW_NAME.fullmatch(name):
+        raise InvalidInput(
+            f"{name!r} is not a workflow name: use up to 100 letters, digits, '_' and '-', "
+            "starting with a letter or digit"
+        )
+    return name
+
+
+def fingerprint(text: str) -> str:
+    """A short name for a version of a text. It is stored, so it must never change."""
+    return xxhash.xxh3_64_hexdigest(text.encode("utf-8", "surrogatepass"))
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """A file or folder that a prompt or a tool call refers to. It need not exist yet."""
+
+    path: str
+    """Relative to the project's root, with `/`, spelled as the tree spells it. The root is ""."""
+    write: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    """Whom context is read for or written by. Unknown fields are empty."""
+
+    user: str = ""
+    agent: str = ""
+    branch: str = ""
+    component: str = ""
+    conversation: str = ""
+
+
+class Section(Enum):
+    """The parts of a preface, in the order they are shown."""
+
+    DESCRIPTION = "WORKFLOW DESCRIPTION"
+    PLAN = "CURRENT PLAN"
+    SNAPSHOT = "WORKFLOW SNAPSHOT"
+    VARIABLES = "WORKFLOW VARIABLES"
+    BROWSER = "BROWSER STATE"
+    NOTES = "NOTES"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """The smallest piece of context that can be told, replaced or withdrawn on its own."""
+
+    key: str
+    """Stays the same while the text changes. Unique across all sections."""
+    section: Section
+    text: str
+    """The lines as shown, already redacted and escaped. With `group`, they make sense alone."""
+    group: str = ""
+    """A line shown once above neighbouring entries that share it."""
+    label: str = ""
+    """Names the entry when it disappears. Without one, it leaves unannounced."""
+    version: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "version", fingerprint(self.text))
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A function that we offer to the model and answer ourselves."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens as the provider counted them. `input` includes `cached`."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input, self.cached + other.cached, self.output + other.output
+        )

@@ -1,0 +1,5 @@
+"""One schema on SQLite and PostgreSQL. Each module holds one subject's tables and queries."""
+
+from briefgate.store.database import Store, metadata
+
+__all__ = ["Store", "metadata"]

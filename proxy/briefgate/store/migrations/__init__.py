@@ -1,0 +1,1 @@
+"""Alembic revisions, numbered in order. A released revision is never edited."""
