@@ -1,0 +1,147 @@
+"""Keys, and the record of what happened: traces, runs, usage and the audit log."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+from starlette.responses import Response
+from starlette.routing import Route
+
+from briefgate.core.errors import InvalidInput, NotFound
+from briefgate.core.text import storable
+from briefgate.server.api.handling import Call, endpoint, json_response
+from briefgate.server.gateway import issuing
+from briefgate.store import audit, traces, usage
+from briefgate.store.audience import Audience
+from briefgate.store.keys import Key
+
+_STEPS = {"hour": usage.HOUR, "day": usage.DAY}
+
+
+def create_key(call: Call) -> Response:
+    """Create a key. Admins only; this reply is the only place where the key appears."""
+    try:
+        wanted = msgspec.convert(call.json(), issuing.Application)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InvalidInput(f"That does not describe a key: {error}") from None
+    hub = call.services.hub
+    key, secret = issuing.issue(hub.store, call.caller, wanted)
+    _key_changed(call, "keys.create", key)
+    unknown = set(key.projects or ()) - {project.name for project in hub.projects.all()}
+    return json_response(_shown(key) | {"key": secret, "unknown_projects": sorted(unknown)}, 201)
+
+
+def list_keys(call: Call) -> list[dict[str, Any]]:
+    """List keys. Admins only."""
+    return [_shown(key) for key in issuing.governed(call.services.hub.store, call.caller)]
+
+
+def revoke_key(call: Call) -> dict[str, Any]:
+    """Revoke a key. Admins only."""
+    key = issuing.revoke(call.services.hub.store, call.caller, call.request.path_params["id"])
+    _key_changed(call, "keys.revoke", key)
+    return _shown(key)
+
+
+def list_traces(call: Call) -> list[dict[str, Any]]:
+    """List requests, newest first, without the text that was added."""
+    query = call.request.query_params
+    return recent_traces(
+        call,
+        limit=int(_number(call, "limit", 1000) or 50),
+        before=_number(call, "before"),
+        **{name: storable(query[name]) for name in ("user", "project", "run") if query.get(name)},
+    )
+
+
+def recent_traces(call: Call, **conditions: Any) -> list[dict[str, Any]]:
+    return traces.newest(call.services.hub.store, _audience(call), **conditions)
+
+
+def get_trace(call: Call) -> dict[str, Any]:
+    """Read one request's trace, with the text that was added."""
+    store, audience = call.services.hub.store, _audience(call)
+    trace_id = storable(call.request.path_params["id"])
+    if not (trace := traces.get(store, audience, trace_id)):
+        call.services.observer.recorder.settle()
+        trace = traces.get(store, audience, trace_id)
+    if not trace:
+        days = call.services.hub.settings.retention.trace_days
+        raise NotFound(f"No trace that you may see has this id. Traces are kept for {days:g} days.")
+    return trace
+
+
+def get_run(call: Call) -> dict[str, int]:
+    """Count the requests, briefs and notes of one of the caller's runs."""
+    call.services.observer.recorder.settle()
+    run = storable(call.request.path_params["run"])
+    return traces.count_run(call.services.hub.store, call.caller.user, run)
+
+
+def get_usage(call: Call) -> list[dict[str, Any]]:
+    """Read usage by time, user, project and model."""
+    step = _STEPS.get(call.request.query_params.get("step", "day"))
+    if not step:
+        raise InvalidInput("`step` is wrong. Expected hour or day.")
+    start = time.time() - (_number(call, "days", 10_000) or 30) * usage.DAY
+    return usage_since(call, start // step * step, step)
+
+
+def usage_since(call: Call, start: float, step: int) -> list[dict[str, Any]]:
+    return usage.since(call.services.hub.store, _audience(call), start, step)
+
+
+def get_audit(call: Call) -> list[dict[str, Any]]:
+    """Read the audit log, newest first. Admins only."""
+    call.caller.require_admin("read the audit log")
+    before = _number(call, "before")
+    return audit.newest(
+        call.services.hub.store,
+        _audience(call),
+        limit=int(_number(call, "limit", 1000) or 100),
+        before=None if before is None else int(before),
+    )
+
+
+def _audience(call: Call) -> Audience:
+    """Also stores what this process still holds, so that a reader sees their last request."""
+    call.services.observer.recorder.flush()
+    return call.services.gateway.audience(call.caller)
+
+
+def _number(call: Call, name: str, most: int = 1 << 53) -> float | None:
+    if not (given := call.request.query_params.get(name)):
+        return None
+    try:
+        if 1 <= (number := float(given)) <= most:
+            return number
+    except ValueError:
+        pass
+    raise InvalidInput(f"`{name}` is wrong. Expected a number from 1 to {most}.")
+
+
+def _key_changed(call: Call, action: str, key: Key) -> None:
+    gateway = call.services.gateway
+    gateway.keyring.read()
+    kind, projects = (
+        "admin key" if key.admin else "key",
+        ", ".join(key.projects or ["all projects"]),
+    )
+    gateway.audit(call.caller, action, "", f"{kind} {key.id} of {key.user}, for {projects}")
+
+
+def _shown(key: Key) -> dict[str, Any]:
+    return {name: value for name, value in asdict(key).items() if name != "digest"}
+
+
+routes = [
+    Route("/keys", endpoint(list_keys)),
+    Route("/keys", endpoint(create_key), methods=["POST"]),
+    Route("/keys/{id}", endpoint(revoke_key), methods=["DELETE"]),
+    Route("/traces", endpoint(list_traces)),
+    Route("/traces/{id}", endpoint(get_trace)),
+    Route("/runs/{run}", endpoint(get_run)),
+    Route("/usage", endpoint(get_usage)),
+    Route("/audit", endpoint(get_audit)),
+]

@@ -1,0 +1,5 @@
+"""The pages under /briefgate/."""
+
+from starlette.routing import Route
+
+routes: list[Route] = []

@@ -1,0 +1,57 @@
+"""Keep web pages out. A browser will send a page's requests to any address, cookies included."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from starlette.types import Scope
+
+from briefgate.config.loader import is_loopback
+from briefgate.core.errors import Refusal
+
+_HOST = re.compile(r"(\[[0-9a-f:.]+\]|[^:\[\]]+)(?::\d*)?")
+
+
+def is_dashboard(scope: Scope) -> bool:
+    path = f"{scope['path']}/"
+    return path.startswith("/briefgate/") and not path.startswith("/briefgate/api/")
+
+
+def require_local(scope: Scope, headers: Mapping[str, str]) -> None:
+    """A page whose own name resolves to 127.0.0.1 is same-origin with us, but for its Host."""
+    client, server = scope.get("client") or ("",), scope.get("server") or ("",)
+    if not _is_local(client[0], server[0], headers.get("host", "localhost")):
+        raise Refusal(
+            403,
+            "Without keys, briefgate answers only this machine, at localhost or 127.0.0.1. "
+            "To serve others or another host name, set `auth: keys`.",
+        )
+
+
+@lru_cache(64)
+def _is_local(client: str, server: str, host: str) -> bool:
+    try:
+        if not ipaddress.ip_address(client.removeprefix("::ffff:")).is_loopback:
+            return False
+    except ValueError:
+        pass  # a Unix socket, or a client inside this process
+    match = _HOST.fullmatch(host.lower())
+    return match is not None and (is_loopback(match[1]) or match[1] == server)
+
+
+def require_own_page(scope: Scope, headers: Mapping[str, str]) -> None:
+    """Passes programs, which send neither header, our own pages, and links to the dashboard."""
+    site, origin = headers.get("sec-fetch-site"), headers.get("origin")
+    if site == "same-origin":
+        return
+    if origin is not None:
+        own = site is None and origin.partition("://")[2] == headers.get("host")
+    else:
+        own = site in (None, "none") or (
+            scope.get("method") == "GET"
+            and headers.get("sec-fetch-dest") == "document"
+            and is_dashboard(scope)
+        )
+    if not own:
+        raise Refusal(403, "briefgate does not answer requests made by another site's page.")

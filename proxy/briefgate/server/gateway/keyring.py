@@ -1,0 +1,93 @@
+"""The keys that are in force, held in memory so that checking one costs a hash and a lookup.
+
+The whole set is read again on every change and every few seconds. So a replica that loses the
+database goes on with what was true a moment before, and a revoked key never comes back.
+"""
+
+import asyncio
+import hashlib
+import hmac
+import re
+import secrets
+import threading
+import time
+from contextlib import suppress
+
+from briefgate.core.errors import Refusal, Unavailable
+from briefgate.store import Store, keys
+from briefgate.store.keys import Key
+
+# The first eight digits are the key's id, which is no secret.
+_SECRET = re.compile(r"bgk_([0-9a-f]{8})[0-9a-f]{48}")
+_FRESH_SECONDS = 3.0
+_PATIENCE_SECONDS = 1.0
+_OUTAGE_SECONDS = 3600.0
+
+
+def new_secret() -> tuple[str, str]:
+    """A key's id, and the key."""
+    key_id = secrets.token_hex(4)
+    return key_id, f"bgk_{key_id}{secrets.token_hex(24)}"
+
+
+def holds_key(value: str) -> bool:
+    return "bgk_" in value and _SECRET.search(value) is not None
+
+
+def digest(secret: str) -> str:
+    # These secrets are long and random, so a slow hash would add nothing but latency.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+class Keyring:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._active: dict[str, Key] = {}
+        self._read_at = self._tried_at = float("-inf")
+        self._lock = threading.Lock()
+        self._reading: asyncio.Task[None] | None = None
+
+    def known(self, key_id: str) -> Key | None:
+        trusted = time.monotonic() - self._read_at < _OUTAGE_SECONDS
+        return self._active.get(key_id) if trusted else None
+
+    async def verify(self, secret: str) -> Key:
+        match = _SECRET.fullmatch(secret)
+        if not match:
+            raise Refusal(401, "That is not a briefgate key: those begin with bgk_.")
+        key = await self.get(match[1])
+        if not key or not hmac.compare_digest(key.digest, digest(secret)):
+            raise Refusal(401, "This briefgate key is unknown or revoked. Ask an admin for one.")
+        return key
+
+    async def get(self, key_id: str) -> Key | None:
+        if time.monotonic() - self._tried_at > _FRESH_SECONDS:
+            await self.refresh()
+        if key := self.known(key_id):
+            return key
+        try:
+            return await asyncio.to_thread(self._look_up, key_id)
+        except Unavailable:
+            message = "This key cannot be checked while briefgate's database is down."
+            raise Refusal(503, message, retry_after=5) from None
+
+    async def refresh(self) -> None:
+        """Waits only briefly: a database that hangs must not hold up keys that we know."""
+        if not self._reading or self._reading.done():
+            self._reading = asyncio.create_task(asyncio.to_thread(self.read))
+        await asyncio.wait([self._reading], timeout=_PATIENCE_SECONDS)
+        self._tried_at = time.monotonic()
+
+    def read(self) -> None:
+        """Blocks. The lock keeps an older reading from replacing a newer one."""
+        with self._lock, suppress(Unavailable):
+            self._active = {key.id: key for key in keys.active(self._store)}
+            self._read_at = time.monotonic()
+
+    def _look_up(self, key_id: str) -> Key | None:
+        """Another process may have made this key since the last reading."""
+        key = keys.get(self._store, key_id)
+        if not key or key.revoked:
+            return None
+        self.read()
+        return key

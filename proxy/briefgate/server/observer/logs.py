@@ -1,0 +1,100 @@
+"""The log line of a request. It holds names and counts: no credential and no one's text."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+from briefgate.core.redaction import Redactor
+from briefgate.core.text import one_line
+from briefgate.core.trace import Trace
+
+log = logging.getLogger("briefgate")
+
+_BRIEFS_NAMED = 3
+
+
+class LogFormat(logging.Formatter):
+    """Lines for people, or with `json` one object a line."""
+
+    def __init__(self, json: bool) -> None:
+        super().__init__()
+        self._json = json
+
+    def format(self, record: logging.LogRecord) -> str:
+        text, level = super().format(record), record.levelname.lower()
+        if getattr(record, "is_json", False):
+            return text
+        if self._json:
+            return json.dumps({"time": _iso(record.created), "level": level, "message": text})
+        prefix = f"{level}: " if record.levelno > logging.INFO else ""
+        return f"{self.formatTime(record, '%H:%M:%S')} {prefix}{text}"
+
+
+def log_request(trace: Trace, redactor: Redactor, *, as_json: bool) -> None:
+    if not log.isEnabledFor(logging.INFO):
+        return
+    # The client chose these two, and may have put anything in them.
+    path, model = (redactor.text(text[:1000])[:120] for text in (trace.path, trace.model))
+    if as_json:
+        log.info(_object(trace, path, model), extra={"is_json": True})
+    else:
+        log.info(_sentence(trace, path, model))
+
+
+def _sentence(trace: Trace, path: str, model: str) -> str:
+    place = f"{trace.user}@{trace.project}" if trace.project else f"{trace.user}, no project"
+    facts = [f"{trace.status} {trace.method} {path} {model}".rstrip(), place]
+    if trace.briefs:
+        more = len(trace.briefs) - _BRIEFS_NAMED
+        named = ", ".join(trace.briefs[:_BRIEFS_NAMED])
+        facts.append(f"briefs: {named}" + (f" and {more} more" if more > 0 else ""))
+    counts = {
+        "held": len(trace.held),
+        "hidden rounds": trace.hidden_rounds,
+        "notes": trace.notes_kept,
+        "skipped": len(trace.skipped),
+    }
+    facts += [f"{name}: {count}" for name, count in counts.items() if count]
+    if (usage := trace.usage).input or usage.output:
+        facts.append(f"{usage.input} in ({usage.cached} cached), {usage.output} out")
+    if trace.tokens_added:
+        facts.append(f"+{trace.tokens_added} tokens")
+    facts += [f"{trace.seconds:.2f} s (+{trace.added_seconds * 1000:.1f} ms)", f"trace {trace.id}"]
+    line = " | ".join(facts)
+    return line if line.isprintable() else one_line(line)
+
+
+def _object(trace: Trace, path: str, model: str) -> str:
+    return json.dumps(
+        {
+            "time": _iso(trace.started),
+            "level": "info",
+            "message": "request",
+            "trace": trace.id,
+            "status": trace.status,
+            "method": trace.method,
+            "path": path,
+            "model": model,
+            "kind": trace.kind,
+            "user": trace.user,
+            "agent": trace.agent,
+            "project": trace.project,
+            "workflow": trace.workflow,
+            "briefs": trace.briefs,
+            "held": len(trace.held),
+            "hidden_rounds": trace.hidden_rounds,
+            "notes": trace.notes_kept,
+            "skipped": len(trace.skipped),
+            "warnings": len(trace.warnings),
+            "input_tokens": trace.usage.input,
+            "cached_tokens": trace.usage.cached,
+            "output_tokens": trace.usage.output,
+            "added_tokens": trace.tokens_added,
+            "seconds": round(trace.seconds, 4),
+            "added_seconds": round(trace.added_seconds, 6),
+        }
+    )
+
+
+def _iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")

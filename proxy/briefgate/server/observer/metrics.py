@@ -1,0 +1,74 @@
+"""Prometheus figures. No label holds a name, so their number is fixed and any key may read them."""
+
+import os
+
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    generate_latest,
+    multiprocess,
+)
+from starlette.responses import Response
+
+from briefgate.core.trace import Trace
+
+_ADDED = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+_WHOLE = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+
+
+def has_other_workers() -> bool:
+    """`serve --workers N` names a folder in which each worker keeps its figures."""
+    return "PROMETHEUS_MULTIPROC_DIR" in os.environ
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"briefgate_{name}", meaning, labels, registry=registry)
+
+        def histogram(name: str, meaning: str, buckets: tuple[float, ...]) -> Histogram:
+            return Histogram(f"briefgate_{name}", meaning, buckets=buckets, registry=registry)
+
+        self._requests = counter("requests", "Finished requests.", "dialect", "kind", "status")
+        self._added = histogram("added_latency_seconds", "Our time before going upstream.", _ADDED)
+        self._whole = histogram("request_seconds", "Time to the end of the reply.", _WHOLE)
+        self._briefs = counter("briefs_delivered", "Briefs given to the model.")
+        self._rounds = counter("hidden_rounds", "Extra model calls that we made.")
+        self._held = counter("writes_held", "Writes held until the model had seen a brief.")
+        self._notes = counter("notes_kept", "Notes saved from replies.")
+        self._failures = counter("failures", "Failures of briefgate's own part.")
+        tokens = counter("tokens", "Tokens by type. Input includes cached and added.", "type")
+        self._input, self._cached, self._output, self._tokens_added = (
+            tokens.labels(name) for name in ("input", "cached", "output", "added")
+        )
+        self.traces_dropped = counter("traces_dropped", "Traces that could not be stored.")
+
+    def count(self, trace: Trace) -> None:
+        self._requests.labels(trace.dialect or "none", trace.kind, trace.status).inc()
+        self._whole.observe(trace.seconds)
+        if trace.added_seconds:
+            self._added.observe(trace.added_seconds)
+        for counter, amount in (
+            (self._briefs, len(trace.briefs)),
+            (self._rounds, trace.hidden_rounds),
+            (self._held, len(trace.held)),
+            (self._notes, trace.notes_kept),
+            (self._failures, len(trace.warnings)),
+            (self._input, trace.usage.input),
+            (self._cached, trace.usage.cached),
+            (self._output, trace.usage.output),
+            (self._tokens_added, trace.tokens_added),
+        ):
+            if amount > 0:
+                counter.inc(amount)
+
+    def response(self) -> Response:
+        registry = self._registry
+        if has_other_workers():
+            registry = CollectorRegistry()
+            multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,152 @@
+"""Traces and usage go to the store in batches, off the request path.
+
+While the database is down they wait in memory. Past a limit the oldest traces are dropped; usage
+is summed apart from them, so it lasts much longer.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from briefgate.core.errors import Unavailable
+from briefgate.core.redaction import Redactor
+from briefgate.core.text import storable
+from briefgate.core.trace import Trace
+from briefgate.server.observer.metrics import has_other_workers
+from briefgate.store import Store, audit, traces, usage
+
+log = logging.getLogger("briefgate")
+
+_BATCH_SECONDS = 0.25
+_MAX_BYTES = 32 << 20
+_TRACE_BYTES = 2000
+_MAX_BUCKETS = 10_000
+_MAX_ITEMS = 200
+_MAX_NAME = 200
+_MAX_COUNT = 1 << 31
+
+
+class Recorder:
+    def __init__(self, store: Store, redactor: Redactor, dropped: Callable[[int], None]) -> None:
+        self._store, self._redactor, self._dropped = store, redactor, dropped
+        self._arrived: deque[tuple[Trace, str]] = deque(maxlen=_MAX_BYTES // _TRACE_BYTES)
+        self._waiting = asyncio.Event()
+        # What follows is touched only under the lock.
+        self._lock = threading.Lock()
+        self._traces: deque[tuple[dict[str, Any], int]] = deque()
+        self._bytes = 0
+        self._usage: dict[usage.Bucket, list[int]] = {}
+        self._changes: deque[audit.Change] = deque(maxlen=_MAX_BUCKETS)
+
+    def add(self, trace: Trace, key_id: str) -> None:
+        if len(self._arrived) == self._arrived.maxlen:
+            self._dropped(1)
+        self._arrived.append((trace, key_id))
+        self._waiting.set()
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._waiting.wait()
+                await asyncio.sleep(_BATCH_SECONDS)
+                self._waiting.clear()
+                try:
+                    await asyncio.to_thread(self.flush)
+                except Unavailable:
+                    self._waiting.set()
+        finally:
+            # Not in a thread: we are being cancelled, and the store is closed next.
+            with suppress(Unavailable):
+                self.flush()
+
+    def settle(self) -> None:
+        """Block until every request that has finished, in any process, should be in the store."""
+        if self._store.is_postgres or has_other_workers():
+            time.sleep(2 * _BATCH_SECONDS)
+        self.flush()
+
+    def flush(self) -> None:
+        """Blocks. If it raises Unavailable, the batch is kept for the next call."""
+        with self._lock:
+            try:
+                for _ in range(len(self._arrived)):
+                    self._take(*self._arrived.popleft())
+                if self._traces:
+                    with self._store.write() as connection:
+                        traces.add(connection, [trace for trace, _ in self._traces])
+                        usage.add(connection, self._usage)
+                        audit.append(connection, self._changes)
+            except Unavailable:
+                raise
+            except Exception:  # a batch that can never be stored must not block all later ones
+                log.exception("%d traces could not be stored", len(self._traces))
+                self._dropped(len(self._traces))
+            self._traces.clear()
+            self._usage.clear()
+            self._changes.clear()
+            self._bytes = 0
+
+    def _take(self, trace: Trace, key_id: str) -> None:
+        row = self._redacted(trace)
+        size = _TRACE_BYTES + 4 * trace.tokens_added + 100 * len(row["references"])
+        self._traces.append((row, size))
+        self._bytes += size
+        while self._bytes > _MAX_BYTES and len(self._traces) > 1:
+            self._bytes -= self._traces.popleft()[1]
+            self._dropped(1)
+        self._changes += _changes(trace, key_id)
+        # A model's name is the client's word until a provider has accepted it.
+        if row["model"] and (trace.status < 400 or trace.usage.input):
+            self._count(trace, row["model"])
+
+    def _count(self, trace: Trace, model: str) -> None:
+        hour = int(trace.started) // usage.HOUR * usage.HOUR
+        bucket = usage.Bucket(hour, trace.user, trace.project, trace.project_id, model)
+        if bucket in self._usage or len(self._usage) < _MAX_BUCKETS:
+            totals = self._usage.setdefault(bucket, [0] * len(usage.COUNTS))
+            spent = trace.usage
+            counts = (1, spent.input, spent.cached, spent.output, trace.tokens_added)
+            for index, count in enumerate(counts):
+                totals[index] += min(max(count, 0), _MAX_COUNT)
+
+    def _redacted(self, trace: Trace) -> dict[str, Any]:
+        def clean(value: Any) -> Any:
+            if isinstance(value, str):
+                return value and storable(self._redactor.text(value))
+            if isinstance(value, list):
+                return [clean(item) for item in value[:_MAX_ITEMS]]
+            if isinstance(value, dict):
+                return {name: clean(item) for name, item in value.items()}
+            return value
+
+        row: dict[str, Any] = msgspec.to_builtins(trace)
+        for name in (
+            "preface",
+            "answers",
+            "references",
+            "unbriefed",
+            "held",
+            "skipped",
+            "warnings",
+        ):
+            row[name] = clean(row[name])
+        for name in ("path", "model", "workflow", "branch", "conversation", "run"):
+            row[name] = clean(row[name])[:_MAX_NAME]
+        return row | {"tokens_added": trace.tokens_added}
+
+
+def _changes(trace: Trace, key_id: str) -> Iterator[audit.Change]:
+    """What the model changed in the context, for the audit log."""
+    for action, happened in (("notes.add", trace.notes_kept), ("plan.save", trace.plan_saved)):
+        if happened:
+            detail = f"by the model, in workflow {trace.workflow}; trace {trace.id}"
+            yield audit.Change(
+                trace.started, trace.user, key_id, action, trace.project, trace.project_id, detail
+            )

@@ -1,0 +1,129 @@
+"""Gateway keys, the dashboard sessions they open, and what each has used of its limits.
+
+Only digests of secrets are stored. A revoked key keeps its row, for the audit log to refer to.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+
+import sqlalchemy as sa
+
+from briefgate.store.database import Store, metadata
+
+TOPIC = "keys"
+
+_keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("user", sa.Text, nullable=False),
+    sa.Column("admin", sa.Boolean, nullable=False),
+    sa.Column("projects", sa.JSON(none_as_null=True)),
+    sa.Column("requests_per_minute", sa.BigInteger),
+    sa.Column("tokens_per_minute", sa.BigInteger),
+    sa.Column("created", sa.Double, nullable=False),
+    sa.Column("revoked", sa.Double),
+)
+_sessions = sa.Table(
+    "dashboard_sessions",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("key_id", sa.Text, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+_windows = sa.Table(
+    "limit_windows",
+    metadata,
+    sa.Column("key_id", sa.Text, primary_key=True),
+    sa.Column("ends", sa.Double, nullable=False),
+    sa.Column("requests", sa.BigInteger, nullable=False),
+    sa.Column("tokens", sa.BigInteger, nullable=False),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    id: str
+    digest: str
+    user: str
+    admin: bool
+    projects: list[str] | None
+    """None is all of them."""
+    requests_per_minute: int | None
+    tokens_per_minute: int | None
+    created: float
+    revoked: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """What a key has used in the minute that `ends` then."""
+
+    ends: float = 0.0
+    requests: int = 0
+    tokens: int = 0
+
+
+def add(store: Store, key: Key) -> None:
+    with store.write(signal=TOPIC) as connection:
+        connection.execute(_keys.insert(), asdict(key))
+
+
+def revoke(store: Store, key: Key) -> Key:
+    revoked = key.revoked or time.time()
+    with store.write(signal=TOPIC) as connection:
+        connection.execute(_keys.update().where(_keys.c.id == key.id).values(revoked=revoked))
+    return replace(key, revoked=revoked)
+
+
+def get(store: Store, key_id: str) -> Key | None:
+    return next(iter(_select(store, _keys.c.id == key_id)), None)
+
+
+def active(store: Store) -> list[Key]:
+    return _select(store, _keys.c.revoked.is_(None))
+
+
+def every(store: Store) -> list[Key]:
+    return _select(store, sa.true())
+
+
+def _select(store: Store, condition: sa.ColumnElement[bool]) -> list[Key]:
+    with store.read() as connection:
+        rows = connection.execute(_keys.select().where(condition).order_by(_keys.c.created))
+        return [Key(*row) for row in rows]
+
+
+def open_session(store: Store, digest: str, key_id: str, expires: float) -> None:
+    with store.write() as connection:
+        connection.execute(_sessions.delete().where(_sessions.c.expires < time.time()))
+        connection.execute(_sessions.insert().values(digest=digest, key_id=key_id, expires=expires))
+
+
+def session_key_id(store: Store, digest: str) -> str | None:
+    query = sa.select(_sessions.c.key_id).where(
+        _sessions.c.digest == digest, _sessions.c.expires > time.time()
+    )
+    with store.read() as connection:
+        key_id: str | None = connection.scalar(query)
+        return key_id
+
+
+def close_session(store: Store, digest: str) -> None:
+    with store.write() as connection:
+        connection.execute(_sessions.delete().where(_sessions.c.digest == digest))
+
+
+def change_window(store: Store, key_id: str, change: Callable[[Window], Window]) -> Window:
+    """Store `change(window)`, with every other process kept out. Returns the window before."""
+    own = _windows.c.key_id == key_id
+    query = sa.select(_windows.c.ends, _windows.c.requests, _windows.c.tokens).where(own)
+    with store.write(lock=f"limits {key_id}") as connection:
+        row = connection.execute(query).first()
+        before = Window(*row) if row else Window()
+        if (after := change(before)) != before:
+            save = _windows.update().where(own) if row else _windows.insert().values(key_id=key_id)
+            connection.execute(save, asdict(after))
+        return before
