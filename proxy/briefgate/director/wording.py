@@ -1,0 +1,61 @@
+"""Turn values into text for a model. An agent's words always pass through `Reports`."""
+
+import json
+from typing import Any
+
+from briefgate.core.redaction import REDACTED, Redactor
+from briefgate.core.text import inert, one_line
+
+_NAME_FIELDS = ("name", "key")
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1].rstrip()}…"
+
+
+def is_empty(value: Any) -> bool:
+    return value is None or value in ("", [], {})
+
+
+def plain(value: Any) -> str:
+    """Text as it is, and anything else in YAML's flow style, which takes fewer tokens than JSON."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {plain(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(plain, value)) + "]"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+class Reports:
+    """Redacts and escapes what agents can write."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+
+    def line(self, value: Any, limit: int, name: str = "") -> str:
+        """One line. Secrets go first: the stump of one that was cut would not be recognised."""
+        text = one_line(plain(self.value(value, name)))
+        return inert(clip(text, limit))
+
+    def value(self, value: Any, name: str = "") -> Any:
+        """The same structure, with secrets hidden at any depth. `name` is the key it is under."""
+        if self._hides(name, value):
+            return REDACTED
+        if isinstance(value, dict):
+            # In {"name": "API_TOKEN", "value": ...}, it is the neighbour that names the secret.
+            named = next((value[f] for f in _NAME_FIELDS if isinstance(value.get(f), str)), "")
+            return {
+                self.text(key): self.value(item, named if named and key == "value" else key)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def text(self, text: str) -> str:
+        redact = self._redactor.url if "://" in text else self._redactor.text
+        return inert(redact(text))
+
+    def _hides(self, name: str, value: Any) -> bool:
+        harmless = isinstance(value, bool) or is_empty(value)
+        return bool(name) and not harmless and self._redactor.is_secret_name(name)

@@ -1,0 +1,225 @@
+"""One workflow's state: read it, change it, and follow its changes. Every method blocks."""
+
+import copy
+import difflib
+import json
+import time
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
+from typing import Any
+
+import yaml
+
+from briefgate.config.agents import Agent
+from briefgate.core.errors import Conflict, InvalidInput, NotFound, Unavailable
+from briefgate.core.redaction import Redactor
+from briefgate.core.values import Actor, fingerprint
+from briefgate.director import tools
+from briefgate.director.assembly import View
+from briefgate.director.capture import Answered, Items, apply_todos, read_tabs, sort_calls
+from briefgate.director.chrome import Chrome
+from briefgate.director.edits import Edit, as_stored
+from briefgate.director.intake import Intake
+from briefgate.director.reading import (
+    CHROME,
+    PLAYWRIGHT,
+    TODOS,
+    Reader,
+    Reading,
+    is_live,
+    iso,
+)
+from briefgate.director.shapes import VERSIONED, Kind, check
+from briefgate.director.spec_files import FILES
+from briefgate.director.state import State, checked, load
+from briefgate.director.views import Views
+from briefgate.director.wording import Reports
+from briefgate.projects import Project
+from briefgate.store import Store
+from briefgate.store.workflows import Capture, Document, Event, Rows, Table
+
+_MAX_BYTES = 16 << 20
+_MAX_REASON = 2000
+
+
+class Workflow:
+    def __init__(
+        self, store: Store, redactor: Redactor, chrome: Chrome, project: Project, name: str
+    ) -> None:
+        self.project, self.name = project, name
+        self.table = Table(store, project.id, name)
+        self._redactor, self._reports = redactor, Reports(redactor)
+        self._views = Views(self._reports)
+        self._intake = Intake(project, name, self.table, self._save_file)
+        self._chrome = chrome
+        self._chrome_seen: Items | None = None
+        self._state = State()
+
+    def view(self, actor: Actor) -> View:
+        """If the store fails, this is the last known view, or an empty one, with a warning."""
+        try:
+            return self._views.of(self.read(Reader.of(actor)))
+        except Unavailable as error:
+            return View((), 0, False, f"The director context is left out: {error}")
+
+    def read(self, reader: Reader, *, fresh: bool = False) -> Reading:
+        """If the store fails, this is the last known state. It raises only when none is known."""
+        warning = ""
+        try:
+            self.refresh(fresh=fresh)
+        except Unavailable as error:
+            if self._state.revision < 0:
+                raise
+            warning = f"The director context is the last known: {error}"
+        state, settings = self._state, self.project.settings.director
+        captures = tuple(c for c in state.captures if reader.sees(c) and is_live(c, settings))
+        problems = (*self._intake.problems.values(), *state.malformed.values())
+        return Reading(self.name, state, captures, problems, warning)
+
+    def refresh(self, *, fresh: bool = False) -> None:
+        """Take in changed files and Chrome's tabs, and catch up with the store."""
+        self._intake.run(fresh=fresh)
+        if (tabs := self._chrome.tabs) is not self._chrome_seen:
+            self._capture(CHROME, Actor(self._chrome.user), lambda _: tabs or [])
+            self._chrome_seen = tabs
+        with self.table.read() as rows:
+            if (revision := rows.newest_event()) != self._state.revision:
+                self._state = load(rows, revision, self._state)
+
+    def change(
+        self,
+        kind: Kind,
+        edit: Edit | None,
+        author: str,
+        reason: str,
+        *,
+        based_on: Container[int] | None = None,
+    ) -> Reading:
+        """Save `edit(current data)` as the next version, or with no edit, clear the document.
+
+        Returns the state with exactly that version in it, whatever others wrote since.
+        """
+        if not isinstance(reason, str) or len(reason) > _MAX_REASON:
+            raise InvalidInput(
+                f"`reason` is wrong. Expected up to {_MAX_REASON} characters of text."
+            )
+        self.refresh(fresh=True)  # a file that changed before this call must not come after it
+        with self.table.write() as rows:
+            state = load(rows, rows.newest_event(), self._state)
+            current = state.documents[kind]
+            if based_on is not None and current.version not in based_on:
+                raise Conflict(
+                    f"The {kind} changed: version {current.version} is the newest. "
+                    "Read it again, and repeat your change on that."
+                )
+            data = None
+            if edit:
+                data = self._prepared(kind, edit(copy.deepcopy(current.data)), current.data)
+            self._save(rows, kind, data, author, reason)
+            state = load(rows, rows.newest_event(), state)
+        self._state = state
+        return Reading(self.name, state)
+
+    def history(self, kind: Kind) -> list[dict[str, Any]]:
+        """Newest first."""
+        self.refresh(fresh=True)
+        with self.table.read() as rows:
+            return [_summary(document) for document in reversed(rows.history(kind))]
+
+    def as_of(self, kind: Kind, version: int) -> Reading:
+        """The state with an earlier version of one document, and nothing captured."""
+        state = self.read(Reader(""), fresh=True).state
+        with self.table.read() as rows:
+            known = 0 < version <= state.documents[kind].version
+            document = rows.document(kind, version) if known else Document()
+        if not document.version:
+            raise NotFound(f"The {kind} has no version {version}. Its history lists them.")
+        return Reading(self.name, replace(state, documents={kind: checked(kind, document)[0]}))
+
+    def diff(self, kind: Kind, old: int, new: int) -> str:
+        """A unified diff of the two versions as YAML. Version 0 is the empty document."""
+
+        def lines(version: int) -> list[str]:
+            data = self.as_of(kind, version).data(kind) if version else None
+            text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=1000)
+            return [] if data is None else text.splitlines(keepends=True)
+
+        names = (f"{kind} version {old}", f"{kind} version {new}")
+        return "".join(difflib.unified_diff(lines(old), lines(new), *names))
+
+    def newest_event(self) -> int:
+        self.refresh()
+        with self.table.read() as rows:
+            return rows.newest_event()
+
+    def events_after(self, last: int) -> list[Event]:
+        """If the events that follow `last` are no longer kept, one `reset` stands for them."""
+        if (newest := self.newest_event()) == last:
+            return []
+        with self.table.read() as rows:
+            events = rows.events_after(last)
+        if last > newest or (events and events[0].id != last + 1):
+            return [Event(newest, "reset", None, {})]
+        return events
+
+    def capture(self, actor: Actor, agent: Agent, calls: Sequence[Answered]) -> None:
+        """Keep the todo list and the tabs that these calls reveal."""
+        todos, browsed = sort_calls(agent, calls)
+        if todos:
+            self._capture(TODOS, actor, lambda tasks: apply_todos(tasks, todos, self._redactor))
+        tabs = read_tabs(agent.tabs, browsed, self._redactor) if agent.tabs else None
+        if tabs is not None:
+            self._capture(PLAYWRIGHT, actor, lambda _: tabs)
+
+    def call(self, name: str, arguments: dict[str, Any], reading: Reading) -> str:
+        """One of the four functions, as text for a model."""
+        return tools.call(reading, self._reports, name, arguments)
+
+    def answer(
+        self, name: str, arguments: str, actor: Actor, seen_plan_version: int
+    ) -> tools.Answer:
+        """Run one of `TOOLS` for a model. An error becomes text that the model can act on."""
+        return tools.answer(self, self._reports, name, arguments, actor, seen_plan_version)
+
+    def _prepared(self, kind: Kind, data: Any, previous: Any) -> Any:
+        check(kind, data)
+        stored = as_stored(kind, data, previous, self._redactor)
+        if len(json.dumps(stored)) > _MAX_BYTES:
+            raise InvalidInput(f"The {kind} would pass 16 MB of JSON. Remove something first.")
+        return stored
+
+    def _save_file(self, rows: Rows, kind: Kind, data: Any) -> None:
+        current = checked(kind, rows.document(kind))[0].data
+        if (stored := as_stored(kind, data, current, self._redactor)) != current:
+            self._save(rows, kind, stored, FILES[kind], f"Read from {FILES[kind]}")
+
+    def _save(self, rows: Rows, kind: Kind, data: Any, author: str, reason: str) -> None:
+        document = rows.add_version(kind, data, author, reason, keep_old=kind in VERSIONED)
+        tabs = (data or {"tabs": []}) if kind is Kind.BROWSER else {}
+        rows.add_event(kind, tabs | _summary(document))
+
+    def _capture(self, source: str, actor: Actor, change: Callable[[Items], Items]) -> None:
+        scope = actor.conversation if source == TODOS else actor.component
+        key = fingerprint(json.dumps([source, actor.user if source != CHROME else "", scope]))
+        with self.table.write() as rows:
+            old = next(iter(rows.captures(key)), None)
+            data = change(old.data if old else [])
+            if data == (old.data if old and is_live(old, self.project.settings.director) else []):
+                return
+            capture = Capture(key, source, time.time(), actor, data)
+            rows.set_capture(capture)
+            event = {"captured": source, "author": actor.user, "date": iso(capture.time)}
+            if source == TODOS:
+                rows.add_event(Kind.PLAN, event)
+            else:
+                tabs = Reading(self.name, State(), (capture,)).browser() or {}
+                rows.add_event(Kind.BROWSER, tabs | event, private_to=actor.user)
+
+
+def _summary(document: Document) -> dict[str, Any]:
+    return {
+        "version": document.version,
+        "date": iso(document.time),
+        "author": document.author,
+        "reason": document.reason,
+    }

@@ -1,0 +1,241 @@
+"""The rows of one workflow: versions of its documents, captured state, and a log of events.
+
+Every change is made under the workflow's lock and adds one event. So event ids have no gaps,
+they commit in order, and the newest id tells a reader whether anything has changed.
+"""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from briefgate.core.values import Actor, fingerprint
+from briefgate.store.database import Store, metadata
+
+EVENTS_KEPT = 1000
+CAPTURES_KEPT = 100
+"""Of each source, in one workflow."""
+
+
+class _Json(sa.TypeDecorator[Any]):
+    """ASCII JSON, so that NUL and half a surrogate pair can be stored. Damage reads as None."""
+
+    impl = sa.Text
+    cache_ok = True
+    should_evaluate_none = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        try:
+            return json.loads(value)
+        except (ValueError, TypeError):
+            return None
+
+
+def _table(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    scope = (sa.Column(column, sa.Text, primary_key=True) for column in ("project", "workflow"))
+    return sa.Table(name, metadata, *scope, *columns)
+
+
+documents = _table(
+    "workflow_documents",
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("created", sa.Double, nullable=False),
+    sa.Column("file_digest", sa.Text, nullable=False),
+)
+versions = _table(
+    "workflow_versions",
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("author", _Json, nullable=False),
+    sa.Column("reason", _Json, nullable=False),
+    sa.Column("data", _Json, nullable=False),
+)
+captures = _table(
+    "workflow_captures",
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("owner", _Json, nullable=False),
+    sa.Column("data", _Json, nullable=False),
+)
+events = _table(
+    "workflow_events",
+    sa.Column("id", sa.BigInteger, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("private_to", _Json, nullable=False),
+    sa.Column("data", _Json, nullable=False),
+)
+
+
+def _in_scope(table: sa.Table) -> sa.ColumnElement[bool]:
+    return (table.c.project == sa.bindparam("p")) & (table.c.workflow == sa.bindparam("w"))
+
+
+# Built once: this runs on every request.
+_NEWEST_EVENT = sa.select(sa.func.max(events.c.id)).where(_in_scope(events))
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """One version. Version 0 is a document that was never written."""
+
+    version: int = 0
+    time: float = 0.0
+    author: str = ""
+    reason: str = ""
+    data: Any = None
+    created: float = 0.0
+    """When the first version was written."""
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """A todo list or a set of tabs, taken from one owner's traffic or browser."""
+
+    key: str
+    source: str
+    time: float
+    owner: Actor
+    data: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: int
+    kind: str
+    private_to: str | None
+    data: dict[str, Any]
+
+
+class Rows:
+    """Queries on one connection. Those that write need the one from `Table.write`."""
+
+    def __init__(self, connection: sa.Connection, project: str, workflow: str) -> None:
+        self._connection, self._project, self._workflow = connection, project, workflow
+
+    def newest_event(self) -> int:
+        return self._run(_NEWEST_EVENT).scalar() or 0
+
+    def events_after(self, after: int) -> list[Event]:
+        query = _select(events, "id", "kind", "private_to", "data").where(events.c.id > after)
+        return [Event(*row) for row in self._run(query.order_by(events.c.id))]
+
+    def add_event(self, kind: str, data: Mapping[str, Any], private_to: str | None = None) -> None:
+        number = self.newest_event() + 1
+        self._insert(events, id=number, kind=kind, private_to=private_to, data=data)
+        self._delete(events, events.c.id <= number - EVENTS_KEPT)
+
+    def current_versions(self) -> dict[str, int]:
+        return {kind: number for kind, number in self._run(_select(documents, "kind", "version"))}
+
+    def document(self, kind: str, version: int | None = None) -> Document:
+        """That version, or else the newest."""
+        query = (
+            _select(versions, "version", "time", "author", "reason", "data")
+            .add_columns(documents.c.created)
+            .where(_in_scope(documents), documents.c.kind == kind, versions.c.kind == kind)
+            .where(versions.c.version == (documents.c.version if version is None else version))
+            .where(documents.c.kind == versions.c.kind)
+        )
+        row = self._run(query).first()
+        return Document(*row) if row else Document()
+
+    def history(self, kind: str) -> list[Document]:
+        """Oldest first, without their data."""
+        query = _select(versions, "version", "time", "author", "reason")
+        query = query.where(versions.c.kind == kind).order_by(versions.c.version)
+        return [Document(*row) for row in self._run(query)]
+
+    def add_version(
+        self, kind: str, data: Any, author: str, reason: str, *, keep_old: bool
+    ) -> Document:
+        now, number = time.time(), self.current_versions().get(kind, 0) + 1
+        if number == 1:
+            self._insert(documents, kind=kind, version=1, created=now, file_digest="")
+        else:
+            self._update_document(kind, version=number)
+        if not keep_old:
+            self._delete(versions, versions.c.kind == kind)
+        self._insert(
+            versions, kind=kind, version=number, time=now, author=author, reason=reason, data=data
+        )
+        return self.document(kind)
+
+    def file_digest(self, kind: str) -> str | None:
+        """Stands for the spec file's content when it was last taken in."""
+        return self._run(_select(documents, "file_digest").where(documents.c.kind == kind)).scalar()
+
+    def set_file_digest(self, kind: str, digest: str) -> None:
+        self._update_document(kind, file_digest=digest)
+
+    def captures(self, key: str | None = None) -> list[Capture]:
+        """Newest first."""
+        query = _select(captures, "key", "source", "time", "owner", "data")
+        if key:
+            query = query.where(captures.c.key == key)
+        return [
+            Capture(row.key, row.source, row.time, Actor(**row.owner), row.data)
+            for row in self._run(query.order_by(captures.c.time.desc()))
+            if row.owner and row.data
+        ]
+
+    def set_capture(self, capture: Capture) -> None:
+        self._delete(captures, captures.c.key == capture.key)
+        if capture.data:
+            self._insert(captures, **asdict(capture))
+        oldest = _select(captures, "key").where(captures.c.source == capture.source)
+        oldest = oldest.order_by(captures.c.time.desc()).offset(CAPTURES_KEPT)
+        self._delete(captures, captures.c.key.in_(oldest.correlate(None)))
+
+    def _run(self, statement: sa.Executable) -> sa.CursorResult[Any]:
+        return self._connection.execute(statement, {"p": self._project, "w": self._workflow})
+
+    def _insert(self, table: sa.Table, **values: Any) -> None:
+        scope = {"project": self._project, "workflow": self._workflow}
+        self._connection.execute(table.insert(), scope | values)
+
+    def _delete(self, table: sa.Table, condition: sa.ColumnElement[bool]) -> None:
+        self._run(table.delete().where(_in_scope(table), condition))
+
+    def _update_document(self, kind: str, **values: Any) -> None:
+        update = documents.update().where(_in_scope(documents), documents.c.kind == kind)
+        self._run(update.values(values))
+
+
+class Table:
+    """Opens one workflow's rows."""
+
+    def __init__(self, store: Store, project: str, workflow: str) -> None:
+        self._store, self._scope = store, (project, workflow)
+        self.topic = f"workflow:{fingerprint(project)}:{workflow}"
+        """Signalled after each write."""
+
+    @contextmanager
+    def read(self) -> Iterator[Rows]:
+        with self._store.read() as connection:
+            yield Rows(connection, *self._scope)
+
+    @contextmanager
+    def write(self) -> Iterator[Rows]:
+        with self._store.write(lock=self.topic, signal=self.topic) as connection:
+            yield Rows(connection, *self._scope)
+
+
+def workflow_names(store: Store, project: str) -> list[str]:
+    """The workflows of a project that have ever been written to."""
+    query = sa.select(events.c.workflow).where(events.c.project == project).distinct()
+    with store.read() as connection:
+        return list(connection.scalars(query))
+
+
+def _select(table: sa.Table, *columns: str) -> sa.Select[Any]:
+    return sa.select(*(table.c[name] for name in columns)).where(_in_scope(table))
