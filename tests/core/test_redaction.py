@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from briefgate.config.secrets import load_redactor
+
+REDACTOR = load_redactor()
+
+# Put together here so that secret scanners do not report this file.
+BODY = "Zq3xT9" * 7
+TOKENS = [
+    *(start + BODY for start in ("sk-", "sk-proj-", "sk-ant-api03-", "hf_", "gsk_", "AIza")),
+    *(start + BODY for start in ("ghp_", "github_pat_", "glpat-", "xoxb-", "sk_live_", "npm_")),
+    "bg_" + BODY,
+    "sk-" + "a1" * 16,
+    "AKIA" + "Q7" * 8,
+    f"eyJ{BODY}.eyJ{BODY}.{BODY}",
+]
+BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
+
+
+@pytest.mark.parametrize("token", TOKENS)
+def test_a_token_goes_and_the_words_around_it_stay(token):
+    assert REDACTOR.text(f"Use `{token}`, not mine.") == "Use `[REDACTED]`, not mine."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("postgres://app:s3cr@t@db:5432/shop", "postgres://app:[REDACTED]@db:5432/shop"),
+        ("redis://:hunter@cache", "redis://:[REDACTED]@cache"),
+        ("mysql://root:1234@db", "mysql://root:[REDACTED]@db"),
+        ("DB_PASSWORD=hunter22 works", "DB_PASSWORD=[REDACTED] works"),
+        ('{"apiKey": "9f8e7d6c5b4a"}', '{"apiKey": "[REDACTED]"}'),
+        (f"AWS_SECRET_ACCESS_KEY = wJal/{BODY}", "AWS_SECRET_ACCESS_KEY = [REDACTED]"),
+        (f"Authorization: Bearer {BODY}", "Authorization: Bearer [REDACTED]"),
+        ("Authorization: Basic YWxhZGRpbjpvcGVu", "Authorization: Basic [REDACTED]"),
+        (f"a {BEGIN}\n{BODY}\nab==\n{END} b", "a [REDACTED] b"),
+        (f"a {BEGIN}\\n{BODY}\\n{END} b", "a [REDACTED] b"),
+        (f"{BEGIN}\n{BODY}\n{BODY} was cut off", "[REDACTED] was cut off"),
+    ],
+)
+def test_only_the_secret_part_is_replaced(text, expected):
+    assert REDACTOR.text(text) == expected
+    assert REDACTOR.text(expected) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Fixed in 3f786850e387550fdab836ed7e6dc881de23001b, see 3f78685",
+        "id 123e4567-e89b-12d3-a456-426614174000",
+        "Set OPENAI_API_KEY and AWS_SECRET_ACCESS_KEY",
+        'api_key = os.environ["API_KEY_2"]; token = get_token2(user); secret = user_secret_v2',
+        "password: ${DB_PASSWORD_2}, token: OAUTH2_TOKEN, max_tokens=4096000, token: str",
+        "postgres://app:${PASSWORD}@db and git@example.com:acme/shop.git",
+        "http://localhost:8080/users/@me and http://localhost:3000?mail=a@example.com",
+        "the task-runner-with-a-very-long-name and sk-learn-style-estimator-interface",
+        "Send a Bearer authentication header; bg-gradient-to-r-from-blue-500-to-green-500",
+        f"Key files start with {BEGIN} and are ignored",
+    ],
+)
+def test_hashes_names_and_prose_are_left_alone(text):
+    assert REDACTOR.text(text) == text
+
+
+def test_a_url_loses_its_user_and_secret_parameters():
+    url = "https://me@example.com/cb?code=abc&page=2&X-Amz-Signature=ff#access_token=x&state=1"
+    assert REDACTOR.url(url) == (
+        "https://[REDACTED]@example.com/cb?code=[REDACTED]&page=2&X-Amz-Signature=[REDACTED]"
+        "#access_token=[REDACTED]&state=1"
+    )
+
+
+def test_secret_names():
+    secret = ["password", "DB_PASSWORD", "apiKey", "X-Api-Key", "githubToken", "APIKey", "token2"]
+    plain = ["max_tokens", "token_count", "author", "key", "bypass", "primary_key", "code"]
+    assert [name for name in secret + plain if REDACTOR.is_secret_name(name)] == secret
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["sk-", "eyJ-", "://a:", "://", "token=", "token=a_", "Bearer ", BEGIN, "bg-", "?a", " "],
+)
+def test_long_repetitive_text_is_read_in_linear_time(unit):
+    """At this size, quadratic work would run into the suite's timeout."""
+    text = f"{BEGIN} is how " + unit * (400_000 // len(unit))
+    assert REDACTOR.url(text).startswith(BEGIN)
+
+
+@given(st.lists(st.sampled_from([*TOKENS, "token=", "x://u:", "@", " ", "p4ssword", "Bearer "])))
+def test_no_token_survives_in_any_company(parts):
+    redacted = REDACTOR.text(" ".join(parts))
+    assert BODY not in redacted
+    assert REDACTOR.text(redacted) == redacted
