@@ -1,0 +1,35 @@
+"""A brief, and how the model is shown it."""
+
+import re
+from dataclasses import dataclass
+
+from briefgate.core.trace import Skip
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    path: str
+    """Its identity: the project path of the file that holds the text, with links followed."""
+    folder: str
+    """The folder that it governs."""
+    text: str
+    version: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    briefs: tuple[Brief, ...] = ()
+    """Outermost first."""
+    skipped: tuple[Skip, ...] = ()
+
+
+def banner(brief: Brief, source: str) -> str:
+    """`source` is the brief's full path as the client sees it."""
+    source = re.sub(
+        r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", source
+    )  # a folder's name may hold them
+    return (
+        f"*** DYNAMIC MISSION BRIEF LOADED ***\nSource: {source}\n\n"
+        f"{brief.text}\n\n*** END OF BRIEF ***"
+    )

@@ -1,0 +1,106 @@
+"""Walking up from a path to the briefs that govern it."""
+
+from collections.abc import Iterable, Iterator
+
+from briefgate.briefs.brief import Brief, Found
+from briefgate.briefs.documents import Documents
+from briefgate.briefs.rules import Rule, rules_in
+from briefgate.config.formats import Formats
+from briefgate.config.settings import BriefSettings
+from briefgate.core.trace import Skip
+from briefgate.projects import ProjectTree, Unreadable
+from briefgate.projects.recent import Recent
+from briefgate.projects.tree import join, parent
+
+_ANY_FILE = "\x01"
+"""A folder is covered by a glob if the glob would match a file in it, whatever its name."""
+
+
+class Briefs:
+    def __init__(self, formats: Formats) -> None:
+        self.formats = formats
+        self._documents = Documents(formats)
+        self._held = Recent(self._read_folder, 8192)
+        self._above = Recent(self._walk_up, 4096)
+
+    def for_path(self, tree: ProjectTree, path: str, settings: BriefSettings) -> Found:
+        """`path` need not exist."""
+        folder = tree.nearest_folder(path)
+        rules, notices = self._above((tree, folder, settings))
+        if any(rule.globs for rule in rules):
+            real = tree.resolve(path)
+            path = join(real, _ANY_FILE) if real == folder else real
+        return _merge((rule for rule in rules if rule.covers(path)), notices)
+
+    def always(self, tree: ProjectTree, settings: BriefSettings) -> Found:
+        """The rules that their own tools load at the start of every conversation."""
+        return _merge(
+            rule
+            for name in settings.formats
+            if not self.formats.formats[name].nearest
+            for rule in self._held((tree, "", name))
+            if not rule.globs and not rule.dormant
+        )
+
+    def get(self, tree: ProjectTree, brief_path: str, settings: BriefSettings) -> Brief | None:
+        """The current version of a brief that was told. None if nothing is left of it."""
+        try:
+            document = self._documents.get(tree, brief_path)
+        except Unreadable:
+            return None
+        if not document or not document.text:
+            return None
+        folder = parent(document.path)
+        return Brief(document.path, folder, document.text, document.version, "was told before")
+
+    def all(self, tree: ProjectTree, settings: BriefSettings) -> Found:
+        rules = list(self.rules(tree, settings.formats))
+        dormant = [Skip(rule.path, rule.dormant) for rule in rules if rule.dormant]
+        return _merge((rule for rule in rules if not rule.dormant), dormant)
+
+    def rules(self, tree: ProjectTree, formats: Iterable[str]) -> Iterator[Rule]:
+        """Every rule file of these formats."""
+        for name in formats:
+            heads = {source.head for source in self.formats.formats[name].sources if source.nested}
+            for folder in sorted({"", *(parent(p) for head in heads for p in tree.named(head))}):
+                yield from self._held((tree, folder, name))
+
+    def _read_folder(self, key: tuple[ProjectTree, str, str]) -> list[Rule]:
+        tree, folder, name = key
+        return list(rules_in(tree, self._documents, folder, self.formats.formats[name]))
+
+    def _walk_up(
+        self, key: tuple[ProjectTree, str, BriefSettings]
+    ) -> tuple[list[Rule], list[Skip]]:
+        tree, start, settings = key
+        folders, top = [start], tree.worktree_of(start)
+        while folders[-1] != top:
+            folders.append(parent(folders[-1]))
+        rules: list[Rule] = []
+        for name in settings.formats:
+            nearest_only = self.formats.formats[name].nearest and not settings.inherit
+            for folder in folders:
+                held = self._held((tree, folder, name))
+                rules += held
+                # An empty brief ends the search, as its author may intend. A broken one does not.
+                if nearest_only and any(rule.readable for rule in held):
+                    break
+        rules.sort(key=lambda rule: len(rule.folder))
+        ignored = tree.is_ignored(start)
+        return rules, [Skip(f"{start}/", "is ignored, so no brief inside it is read")] * ignored
+
+
+def _merge(rules: Iterable[Rule], notices: Iterable[Skip] = ()) -> Found:
+    """One copy of each file, and of each text within a folder."""
+    briefs: dict[str, Brief] = {}
+    texts: dict[tuple[str, str], str] = {}
+    skipped = dict.fromkeys(notices)
+    for rule in rules:
+        skipped |= dict.fromkeys(rule.faults)
+        for brief in rule.briefs:
+            original = texts.setdefault((brief.folder, brief.version), brief.path)
+            if original == brief.path:
+                briefs.setdefault(brief.path, brief)
+            else:
+                skipped[Skip(brief.path, f"has the same text as {original}")] = None
+    return Found(tuple(briefs.values()), tuple(skipped))

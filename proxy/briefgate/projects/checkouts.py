@@ -1,0 +1,53 @@
+"""What git records about checkouts on this machine, read without running git."""
+
+import os
+from pathlib import Path
+
+
+def common_dir(checkout: Path) -> Path | None:
+    """The git folder that a checkout shares with its worktrees. None if it is not a checkout."""
+    own = _git_dir(checkout)
+    return own and (_pointer(own / "commondir") or own)
+
+
+def main_checkout(common: Path) -> Path | None:
+    """None for a bare repository or a submodule."""
+    return common.parent if common.name == ".git" else None
+
+
+def linked_worktrees(common: Path) -> list[Path]:
+    """Those that the repository and the worktree both vouch for."""
+    try:
+        records = sorted((common / "worktrees").iterdir())
+    except OSError:
+        return []
+    links = ((record, _pointer(record / "gitdir")) for record in records)
+    return [link.parent for record, link in links if link and _git_dir(link.parent) == record]
+
+
+def branch_of(checkout: Path) -> str:
+    """Empty if HEAD is detached, or this is not a checkout."""
+    own = _git_dir(checkout)
+    head = _line(own / "HEAD") if own else ""
+    branch = head.removeprefix("ref: refs/heads/")
+    return "" if branch in (head, ".invalid") else branch  # reftable leaves a stand-in in HEAD
+
+
+def _git_dir(checkout: Path) -> Path | None:
+    entry = checkout / ".git"
+    return entry if os.path.isdir(entry) else _pointer(entry)  # noqa: PTH112 (never raises)
+
+
+def _pointer(file: Path) -> Path | None:
+    target = _line(file).removeprefix("gitdir: ")
+    return Path(os.path.realpath(file.parent / target)) if target and "\0" not in target else None
+
+
+def _line(file: Path) -> str:
+    try:
+        if not file.is_file():
+            return ""
+        with file.open(encoding="utf-8", errors="replace") as opened:
+            return opened.readline(4096).strip()
+    except OSError:
+        return ""

@@ -1,0 +1,95 @@
+"""Reading a project's folder without trusting what is in it."""
+
+import os
+import stat
+import time
+from pathlib import Path
+
+from briefgate.core.lru import LRU
+from briefgate.projects.tree import Node, Unreadable, check_size, normal
+
+Stamp = tuple[int, ...]
+
+# Opening a FIFO must not wait for a writer, and a file must not have become a link.
+_FLAGS = os.O_RDONLY | sum(getattr(os, f"O_{x}", 0) for x in ("NONBLOCK", "NOFOLLOW", "BINARY"))
+
+
+def stamp(path: str) -> Stamp | None:
+    """Changes when the file or folder does. None if it is missing, or too new to tell.
+
+    Two writes within one tick of the file system's clock look alike, so a stamp that young
+    proves nothing. Treat None as changed.
+    """
+    try:
+        info = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
+    except OSError:
+        return None
+    changed = max(info.st_mtime_ns, info.st_ctime_ns)
+    tick = 20_000_000 if changed % 10_000_000 else 2_000_000_000
+    if abs(time.time_ns() - changed) < tick:
+        return None
+    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+
+def list_folder(path: str) -> dict[str, Node]:
+    """Raises OSError. Names that are not valid Unicode are left out: no request can hold them."""
+    with os.scandir(path) as entries:
+        return {
+            normal(entry.name): Node(
+                "link" if entry.is_symlink() else "dir" if entry.is_dir() else "file", entry.path
+            )
+            for entry in entries
+            if entry.name.isascii() or _is_unicode(entry.name)
+        }
+
+
+def _is_unicode(name: str) -> bool:
+    return not any("\ud800" <= char <= "\udfff" for char in name)
+
+
+def inside(root: Path, path: str | Path) -> str | None:
+    """Where `path` really is, as a project path. None if links lead it outside `root`."""
+    real = Path(os.path.realpath(path))
+    return "/".join(real.relative_to(root).parts) if real.is_relative_to(root) else None
+
+
+class Files:
+    """The contents of files below `root` (a real path), read again only when they change."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._known: LRU[str, tuple[Stamp | None, bytes]] = LRU(32 << 20)
+
+    def read(self, path: str) -> bytes | None:
+        """The same object while the content is the same. None if there is no such file."""
+        now, known = stamp(path), self._known.get(path)
+        if known and now and known[0] == now:
+            return known[1]
+        data = self._read(path) if os.path.lexists(path) else None
+        if data is None:
+            return None
+        data = known[1] if known and known[1] == data else data
+        return self._known.put(path, (now, data), len(data) + 500)[1]
+
+    def read_optional(self, path: str) -> bytes | None:
+        try:
+            return self.read(path)
+        except Unreadable:
+            return None
+
+    def _read(self, path: str) -> bytes | None:
+        real = inside(self._root, path)
+        if real is None:
+            raise Unreadable("is reached through a link that leaves the project")
+        file = self._root / real
+        try:
+            info = file.lstat()
+            if not stat.S_ISREG(info.st_mode):
+                raise Unreadable("is not an ordinary file")
+            check_size(info.st_size)
+            with os.fdopen(os.open(file, _FLAGS), "rb") as opened:
+                return opened.read()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise Unreadable(f"cannot be read: {error.strerror}") from None

@@ -1,0 +1,143 @@
+"""A project in a folder on this machine, together with its git worktrees."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from briefgate.config.formats import Formats
+from briefgate.config.loader import git_root
+from briefgate.config.settings import Settings
+from briefgate.core.errors import Forbidden
+from briefgate.core.values import DEFAULT, fingerprint
+from briefgate.paths import Frame
+from briefgate.projects.checkouts import branch_of, common_dir, linked_worktrees, main_checkout
+from briefgate.projects.disk import Files, inside, list_folder
+from briefgate.projects.folder_tree import FolderTree
+from briefgate.projects.mapping import Hints, map_frame
+from briefgate.projects.project import Place, Project
+from briefgate.projects.recent import Recent
+from briefgate.projects.tree import normal
+
+
+def real_path(directory: str) -> Path | None:
+    """Where a stated directory would be on this machine. None if it could not be here."""
+    if not Path(directory).is_absolute() or len(directory) > 4096:
+        return None
+    try:
+        return Path(os.path.realpath(directory))
+    except ValueError:  # NUL, or half a surrogate pair
+        return None
+
+
+class FolderProject(Project):
+    root: Path
+
+    def __init__(
+        self, name: str, folder: str, settings: Settings, formats: Formats, *, watch: bool
+    ) -> None:
+        super().__init__(name, settings, formats)
+        self._spelled, self._watch = folder, watch
+        self.home = Path(os.path.realpath(folder))
+        """The folder that was configured, which may be a worktree."""
+        self._checkout = git_root(self.home)
+        self._below = self.home.relative_to(self._checkout)
+        common = common_dir(self._checkout)
+        linked = common and self._checkout in linked_worktrees(common)
+        main = main_checkout(common) if common and linked else None
+        self.root = main / self._below if main and (main / self._below).is_dir() else self.home
+        # Replicas of a gateway may mount a project in different places.
+        shared = settings.auth == "keys" and name != DEFAULT and name in settings.projects
+        self.id = f"named-{name}" if shared else f"folder-{fingerprint(str(self.root))}"
+        self._files = Files(self.root)
+        self._trees: dict[Path, FolderTree] = {}
+        self._roots = Recent(self._find_roots, 1, 0.3)
+        self._nested = Recent(self._find_nested, 64)
+        self._holder = Recent(self._find_holder, 256)
+        self._branch: Recent[Path, str] = Recent(lambda root: branch_of(git_root(root)), 64)
+
+    def tree(self, ref: str = "") -> FolderTree:
+        return self._tree(self.home)
+
+    def start(self) -> None:
+        self.tree().warm()
+
+    def close(self) -> None:
+        for tree in list(self._trees.values()):
+            tree.close()
+
+    def root_holding(self, real: Path) -> Path | None:
+        """The innermost of this project's checkouts that holds a real path."""
+        holders = (root for root in self._roots(None) if real.is_relative_to(root))
+        return max(holders, key=lambda root: len(root.parts), default=None)
+
+    def place(self, hints: Hints) -> Place:
+        start = self._holder(hints.root or hints.start)
+        remarks: list[str] = []
+        if start:
+            # An agent that moves to another of the project's worktrees gets that one's briefs.
+            latest = self._holder(hints.cwd)
+            root, frame = latest if latest and latest[0] != start[0] else start
+            cwd = latest[1].cwd if latest else hints.cwd or hints.start or frame.cwd
+            frame = Frame(frame.root, cwd, frame.aliases)
+        elif hints.root or hints.start or self._base.auth == "keys":
+            root = self.home
+            frame, remarks = map_frame(hints, self.tree(), {self.name.lower(), root.name.lower()})
+        else:
+            root, frame = self.home, Frame(self._spelled, self._spelled, (str(self.home),))
+        tree = self._tree(root)
+        tree.warm()
+        branch = hints.ref or hints.branch or self._branch(root)
+        return Place(self, tree, frame, branch, tuple(remarks))
+
+    def spec_dir(self, workflow: str) -> Path:
+        path = self._spec_path(workflow)
+        if inside(self.root, self.root / path) is None:
+            raise Forbidden(f"{path} is a link that leaves the project. Make it a folder.")
+        return self.root / path
+
+    def _read(self, path: str) -> bytes | None:
+        return self._files.read(f"{self.root}/{path}")
+
+    def _spec_folders(self) -> Iterable[str]:
+        folder = self.root / self._notes_dir()
+        try:
+            listing = {} if inside(self.root, folder) is None else list_folder(str(folder))
+        except OSError:
+            return []
+        return [name for name, node in listing.items() if node.kind != "file"]
+
+    def _tree_problems(self) -> list[str]:
+        return [problem for tree in list(self._trees.values()) for problem in tree.problems]
+
+    def _tree(self, root: Path) -> FolderTree:
+        if tree := self._trees.get(root):
+            return tree
+        tree = FolderTree(root, self._formats, lambda: self._nested(root), watch=self._watch)
+        return self._trees.setdefault(root, tree)
+
+    def _find_roots(self, _: None) -> list[Path]:
+        common = common_dir(self._checkout)
+        worktrees = [each / self._below for each in linked_worktrees(common)] if common else []
+        roots = list(dict.fromkeys([self.home, self.root, *worktrees]))
+        for removed in self._trees.copy().keys() - roots:
+            if tree := self._trees.pop(removed, None):
+                tree.stop()
+        return roots
+
+    def _find_nested(self, root: Path) -> list[str]:
+        others = (each for each in self._roots(None) if root in each.parents)
+        return [normal(each.relative_to(root).as_posix()) for each in others]
+
+    def _find_holder(self, directory: str) -> tuple[Path, Frame] | None:
+        """The root that holds a stated directory, and a frame in the client's own spelling."""
+        real = real_path(directory)
+        root = real and self.root_holding(real)
+        if not real or not root:
+            return None
+        aliases = (str(root), self._spelled) if root == self.home else (str(root),)
+        spelled = Path(directory)
+        for candidate in (spelled, *spelled.parents):
+            if real_path(str(candidate)) == root:
+                return root, Frame(str(candidate), directory, aliases)
+        # A link straight into a subfolder gives the root no spelling of its own.
+        return root, Frame(str(root), str(real), aliases)

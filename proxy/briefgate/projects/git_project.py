@@ -1,0 +1,121 @@
+"""A project that this machine knows only through a git remote."""
+
+import logging
+import re
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from briefgate.config.formats import Formats
+from briefgate.config.settings import Settings
+from briefgate.core.errors import Refusal
+from briefgate.core.lru import LRU
+from briefgate.projects.git import GitFailed
+from briefgate.projects.git_tree import GitTree, Objects
+from briefgate.projects.mapping import Hints, map_frame
+from briefgate.projects.mirror import Mirror, State
+from briefgate.projects.project import Place, Project
+
+log = logging.getLogger("briefgate")
+
+_FIRST_FETCH_WAIT_SECONDS = 15
+"""From start-up. After that, requests go on without briefs until the fetch is done."""
+
+
+class GitProject(Project):
+    def __init__(self, name: str, settings: Settings, formats: Formats, *, watch: bool) -> None:
+        super().__init__(name, settings, formats)
+        source = settings.projects[name]
+        url = source.git or ""
+        self.id = f"named-{name}"
+        self._watch, self._interval = watch, source.fetch_seconds
+        self._ref = (source.ref or "").removeprefix("refs/heads/")
+        cloned_as = re.split(r"[/:\\]", url.rstrip("/"))[-1].removesuffix(".git")
+        self._folder_names = {name.lower(), cloned_as.lower()}
+        self._mirror = Mirror(name, url, self._ref, settings.state_dir)
+        self._objects = Objects(self._mirror.git, formats.ignored_folders)
+        self._trees: LRU[str, GitTree] = LRU(256)
+        self._attempted = threading.Event()
+        self._wait_until = time.monotonic() + _FIRST_FETCH_WAIT_SECONDS
+        self._thread = threading.Thread(target=self._follow, name="fetch", daemon=True)
+
+    @property
+    def state(self) -> State:
+        """What is mirrored. It does not wait for a first fetch."""
+        return self._mirror.state
+
+    @property
+    def default_branch(self) -> str:
+        return self._ref or self.state.head
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._mirror.git.close()
+        if self._thread.is_alive():
+            self._thread.join(5)
+
+    def fetch(self) -> State:
+        """Take in whatever was pushed before this call."""
+        state = self._mirror.fetch(unless_since=time.time())
+        if state.error:
+            raise Refusal(502, self._tree_problems()[0])
+        return state
+
+    def tree(self, ref: str = "") -> GitTree:
+        branches = self._ready().branches
+        # Only ids from the mirror's own list reach git, never a client's words.
+        commit = branches.get(ref) or branches.get(self.default_branch, "")
+        return self._trees.get(commit) or self._trees.put(commit, GitTree(self._objects, commit))
+
+    def place(self, hints: Hints) -> Place:
+        branch = (hints.ref or hints.branch).removeprefix("refs/heads/")
+        tree = self.tree(branch)
+        frame, remarks = map_frame(hints, tree, self._folder_names)
+        if branch and self.state.branches and branch not in self.state.branches:
+            remarks.append(
+                f"The branch {branch[:200]!r} is not in the mirror, so briefs come from "
+                f"{self.default_branch!r}. Push it to use its own."
+            )
+        remarks += self._tree_problems()
+        return Place(self, tree, frame, branch or self.default_branch, tuple(remarks))
+
+    def _ready(self) -> State:
+        if not self._watch:
+            if self.state.attempted < (due := time.time() - self._interval):
+                return self._mirror.fetch(unless_since=due)
+        elif not self.state.branches:
+            self._attempted.wait(self._wait_until - time.monotonic())
+        return self.state
+
+    def _follow(self) -> None:
+        pause = 0.0
+        while not self._mirror.git.closed.wait(pause):
+            pause = self._interval
+            try:
+                state = self._mirror.fetch(unless_since=time.time() - self._interval)
+                pause = max(0.05, state.attempted + self._interval - time.time())
+                self._attempted.set()
+                with suppress(GitFailed):
+                    self.tree().named("")  # so that no request waits for the index
+            except Exception:
+                log.exception("%s: fetch failed", self.name)
+
+    def _read(self, path: str) -> bytes | None:
+        return self.tree().read(path)
+
+    def _spec_folders(self) -> Iterable[str]:
+        tree, folder = self.tree(), self._notes_dir()
+        return [name for name in tree.children(folder) if tree.kind(f"{folder}/{name}") == "dir"]
+
+    def _tree_problems(self) -> list[str]:
+        state = self.state
+        if state.fetched is None:
+            cause = state.error or "the first fetch is still running"
+            return [f"The repository has not been fetched, so there are no briefs yet: {cause}."]
+        if not state.error:
+            return []
+        since = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(state.fetched))
+        return [f"The last fetch failed: {state.error}. Briefs are as of {since}."]

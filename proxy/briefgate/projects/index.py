@@ -1,0 +1,117 @@
+"""The names in a folder tree, brought up to date one folder at a time."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from briefgate.projects.disk import Files, Stamp, list_folder, stamp
+from briefgate.projects.ignores import Ignores
+from briefgate.projects.names import MAX_NAMES, Names
+from briefgate.projects.tree import Node, join
+
+
+@dataclass(slots=True, eq=False)
+class Folder:
+    path: str
+    location: str
+    """Its path on disk."""
+    stamp: Stamp | None = None
+    gitignore: bytes | None = None
+    names: tuple[str, ...] = ()
+    subfolders: dict[str, "Folder"] = field(default_factory=dict)
+    gone: bool = False
+
+
+class Index:
+    """One thread at a time may call it. `names` may be read by any."""
+
+    def __init__(self, root: Path, files: Files, ignores: Ignores, stop: threading.Event) -> None:
+        self._files, self._ignores, self._stop = files, ignores, stop
+        self.names = Names()
+        self.folders = {str(root): Folder("", str(root))}
+        """By location."""
+        self.new = list(self.folders.values())
+        """Folders found since the watcher last emptied this list."""
+        self.full = False
+
+    def poll(self, folders: Iterable[Folder]) -> None:
+        """Read again those that look changed."""
+        for folder in folders:
+            if (
+                folder.stamp is None
+                or folder.stamp != stamp(folder.location)
+                or (folder.gitignore is not None and folder.gitignore != self._gitignore(folder))
+            ):
+                self.refresh(folder)
+
+    def refresh(self, top: Folder) -> None:
+        """Read `top`, and whatever is new below it. Breadth first, so a limit cuts the deepest."""
+        pending = deque([(top, False)])
+        while pending and not self._stop.is_set():
+            folder, deep = pending.popleft()
+            if folder.gone:
+                continue
+            if self.names.count >= MAX_NAMES and not folder.names:
+                self.full = True
+                continue
+            listing = self._read(folder)
+            gitignore = self._gitignore(folder) if ".gitignore" in listing else None
+            if gitignore != folder.gitignore:
+                folder.gitignore, deep = gitignore, True
+                self._ignores.forget()
+            found = self._update_subfolders(folder, listing)
+            pending += ((each, deep) for each in (folder.subfolders.values() if deep else found))
+
+    def _read(self, folder: Folder) -> dict[str, Node]:
+        folder.stamp = stamp(folder.location)  # first, so a change during the listing shows later
+        try:
+            listing = list_folder(folder.location)
+        except OSError:
+            listing = {}
+        before = set(folder.names)
+        added = [name for name in listing if name not in before]
+        self.names.add(folder.path, added)
+        self.names.remove(folder.path, before - listing.keys())
+        folder.names = (*(name for name in folder.names if name in listing), *added)
+        return listing
+
+    def _update_subfolders(self, folder: Folder, listing: dict[str, Node]) -> list[Folder]:
+        wanted = {
+            name: node.handle
+            for name, node in listing.items()
+            if node.kind == "dir" and self._is_indexed(join(folder.path, name))
+        }
+        for name in folder.subfolders.keys() - wanted.keys():
+            self._drop(folder.subfolders.pop(name))
+        found = {
+            name: Folder(join(folder.path, name), location)
+            for name, location in wanted.items()
+            if name not in folder.subfolders
+        }
+        folder.subfolders |= found
+        self.folders.update((each.location, each) for each in found.values())
+        self.new += found.values()
+        return list(found.values())
+
+    def replace(self, holder: Folder, name: str) -> None:
+        """Forget a subfolder that was removed, even if another now has its name."""
+        if name in holder.subfolders:
+            self._drop(holder.subfolders.pop(name))
+
+    def _is_indexed(self, path: str) -> bool:
+        # A worktree inside the root repeats every name, and has an index of its own.
+        return not (self._ignores.closes(path) or self._ignores.worktree_of(path))
+
+    def _drop(self, top: Folder) -> None:
+        pending = [top]
+        while pending:
+            folder = pending.pop()
+            self.names.remove(folder.path, folder.names)
+            del self.folders[folder.location]
+            pending += folder.subfolders.values()
+            folder.gone, folder.names, folder.subfolders = True, (), {}
+
+    def _gitignore(self, folder: Folder) -> bytes:
+        return self._files.read_optional(f"{folder.location}/.gitignore") or b""

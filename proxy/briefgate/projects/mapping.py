@@ -1,0 +1,83 @@
+"""Working out where a project's root lies on a machine that we cannot see."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from briefgate.paths import Frame, Tree
+from briefgate.projects.tree import normal
+
+# Nobody checks a project out as a whole drive or home folder. So /app, in a container, is the
+# root even if the project has an `app` folder.
+_NEVER_A_ROOT = re.compile(
+    r"(?:/?[a-z]:|/mnt/[a-z])?(?:/(?:home|users)(?:/[^/]+)?|/root|/workspaces)?/*", re.IGNORECASE
+)
+_MAX_DEPTH = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Hints:
+    """What a request says about where it comes from. Unknown fields are empty."""
+
+    project: str = ""
+    root: str = ""
+    ref: str = ""
+    """These three are named on purpose, by URL, header or key. The agent states the rest."""
+    first_cwd: str = ""
+    """Chooses the project and the mapping, so that both hold after a `cd`."""
+    cwd: str = ""
+    stated_root: str = ""
+    branch: str = ""
+    allowed: frozenset[str] | None = None
+    """The projects that the caller may use. None is all of them."""
+
+    @property
+    def start(self) -> str:
+        """The directory in which the conversation began."""
+        return self.first_cwd or self.cwd or self.stated_root
+
+
+def map_frame(hints: Hints, tree: Tree, names: Collection[str]) -> tuple[Frame, list[str]]:
+    """The client's view of `tree`, and remarks on any guess. A clone often has one of `names`."""
+    root, remarks = hints.root, []
+    if not root and hints.start:
+        root = _stated_root(hints, tree) or _root_by_tail(hints.start, tree, names)
+        if root != hints.stated_root:
+            remarks.append(
+                f"The project's root is taken to be {root}. If it is not, send X-Briefgate-Root."
+            )
+    return Frame(root, hints.cwd or hints.start or root), remarks
+
+
+def _stated_root(hints: Hints, tree: Tree) -> str:
+    """The agent's own idea of the root, if the tree bears it out."""
+    root = hints.stated_root
+    if _NEVER_A_ROOT.fullmatch(root.replace("\\", "/")):
+        return ""
+    below = Frame(root, root).inside(hints.start)
+    return root if below is not None and tree.kind(below.partition("/")[0]) == "dir" else ""
+
+
+def _root_by_tail(directory: str, tree: Tree, names: Collection[str]) -> str:
+    directory = directory.rstrip("\\/") or directory
+    steps = list(re.finditer(r"[^\\/]+", directory))[-_MAX_DEPTH:]
+    parts = [normal(step[0]) for step in steps]
+    # Each place where the root could end, outermost first, with the names below it.
+    cuts = [
+        (directory[: step.end()], parts[index].lower() in names, parts[index + 1 :])
+        for index, step in enumerate(steps)
+        if not _NEVER_A_ROOT.fullmatch(directory[: step.end()].replace("\\", "/"))
+    ]
+    fits = [(root, named) for root, named, tail in cuts if _is_folder(tree, tail)]
+    if len(fits) > 1:
+        # ~/code/shop is the root, not the package `shop` inside a checkout called `code`.
+        (longest, longest_named), (shorter, shorter_named) = fits[:2]
+        is_next = len(re.split(r"[\\/]+", shorter[len(longest) :])) == 2
+        return shorter if is_next and shorter_named and not longest_named else longest
+    # The directory may be one that was never pushed, below one that was.
+    partly = (root for root, named, tail in cuts if named and _is_folder(tree, tail[:1]))
+    return next(partly, directory)
+
+
+def _is_folder(tree: Tree, parts: list[str]) -> bool:
+    return tree.kind("/".join(parts)) == "dir"

@@ -1,0 +1,183 @@
+"""What every kind of project offers."""
+
+import logging
+import posixpath
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from briefgate.config.formats import Formats
+from briefgate.config.loader import REPOSITORY_FILE, with_repository_file
+from briefgate.config.settings import Settings
+from briefgate.core.errors import ConfigError, InvalidInput
+from briefgate.core.values import check_workflow_name
+from briefgate.paths import Frame
+from briefgate.projects.mapping import Hints
+from briefgate.projects.recent import Recent
+from briefgate.projects.tree import ProjectTree, Unreadable, join
+
+log = logging.getLogger("briefgate")
+
+SPEC_FILES = ("manifest.json", "description.yaml", "plan.yaml", "nodes.yaml", "variables.yaml")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where one request stands."""
+
+    project: "Project"
+    tree: ProjectTree
+    frame: Frame
+    branch: str
+    remarks: tuple[str, ...] = ()
+    """Guesses and fall-backs, for the trace."""
+
+
+class Project(ABC):
+    id: str
+    """The store's key. It shows no path."""
+    root: Path | None = None
+    """Where the notes are: the main checkout, if this is a worktree. None for a git project."""
+
+    def __init__(self, name: str, settings: Settings, formats: Formats) -> None:
+        self.name, self._formats = name, formats
+        self._base = settings
+        self._applied: tuple[Settings, bytes | None, Settings] = (settings, None, settings)
+        self._faults: dict[str, str] = {}
+        self._recent = Recent(self._read_or_report, 256)
+        self._lock = threading.Lock()
+        self._listeners: list[Callable[[str], None]] = []
+        self._specs: dict[str, list[bytes | None]] = {}
+
+    @abstractmethod
+    def tree(self, ref: str = "") -> ProjectTree:
+        """`ref` chooses among a git project's branches."""
+
+    @abstractmethod
+    def place(self, hints: Hints) -> Place:
+        """Map a request that is known to be this project's."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Begin indexing or fetching, ahead of the first request."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _read(self, path: str) -> bytes | None:
+        """One of our own files in the project, though git ignores it. Raises Unreadable."""
+
+    @abstractmethod
+    def _spec_folders(self) -> Iterable[str]: ...
+
+    @abstractmethod
+    def _tree_problems(self) -> list[str]: ...
+
+    def spec_dir(self, workflow: str) -> Path | None:
+        """The workflow's folder on this machine. It need not exist. None for a git project."""
+        return None
+
+    def configure(self, settings: Settings) -> None:
+        self._base = settings
+
+    @property
+    def settings(self) -> Settings:
+        """With the repository's own file applied. A bad edit leaves the last good one in force."""
+        base, data = self._base, self._recent(REPOSITORY_FILE)
+        known_base, known_data, settings = self._applied
+        if base is not known_base or data is not known_data:
+            settings = self._apply(base, data, settings if base is known_base else base)
+            self._applied = (base, data, settings)
+        return settings
+
+    @property
+    def faults(self) -> list[str]:
+        """What is wrong with the repository's own settings and spec files."""
+        _ = self.settings
+        return list(self._faults.values())
+
+    @property
+    def problems(self) -> list[str]:
+        """`faults`, and whatever keeps the tree from being complete or current."""
+        return self.faults + self._tree_problems()
+
+    def spec_file(self, workflow: str, name: str, *, fresh: bool = False) -> bytes | None:
+        """The same object while unchanged. One that cannot be read is None, and a fault.
+
+        `fresh` is for a reader about to store it: it gets the newest version, or None.
+        """
+        path = self._spec_path(workflow, name)
+        return self._read_or_report(path) if fresh else self._recent(path)
+
+    def workflows(self) -> list[str]:
+        """Those that have a spec folder."""
+        names = []
+        for name in self._spec_folders():
+            with suppress(InvalidInput):
+                names.append(check_workflow_name(name))
+        return sorted(names)
+
+    def on_spec_change(self, callback: Callable[[str], None]) -> None:
+        """`callback` gets the workflow's name, on another thread."""
+        with self._lock:
+            if not self._listeners:
+                self._specs = self._read_specs()
+            self._listeners.append(callback)
+
+    def announce_spec_changes(self) -> None:
+        with self._lock:
+            if not self._listeners:
+                return
+            before, now = self._specs, self._read_specs()
+            self._specs = now
+        for workflow in before.keys() | now.keys():
+            if before.get(workflow) != now.get(workflow):
+                for callback in self._listeners:
+                    callback(workflow)
+
+    def _read_specs(self) -> dict[str, list[bytes | None]]:
+        specs = {w: [self.spec_file(w, name) for name in SPEC_FILES] for w in self.workflows()}
+        return {workflow: files for workflow, files in specs.items() if any(files)}
+
+    def _spec_path(self, workflow: str, name: str = "") -> str:
+        return join(f"{self._notes_dir()}/{check_workflow_name(workflow)}", name)
+
+    def _notes_dir(self) -> str:
+        return posixpath.normpath(self._base.notes.dir.replace("\\", "/"))
+
+    def _apply(self, base: Settings, data: bytes | None, last_good: Settings) -> Settings:
+        try:
+            settings, refused = with_repository_file(base, data) if data else (base, [])
+            self._formats.check(settings.briefs.formats)
+        except ConfigError as error:
+            named = str(error).startswith(REPOSITORY_FILE)
+            self._report("settings", str(error) if named else f"{REPOSITORY_FILE}: {error}")
+            return last_good
+        self._report(
+            "settings",
+            f"{REPOSITORY_FILE}: a repository may set only `briefs` and `notes.enabled`, so these "
+            f"are ignored: {', '.join(refused)}. Move them to your own config.yaml."
+            if refused
+            else "",
+        )
+        return settings
+
+    def _read_or_report(self, path: str) -> bytes | None:
+        try:
+            data = self._read(path)
+        except Unreadable as error:
+            self._report(path, f"{path} {error}.")
+            return None
+        self._report(path, "")
+        return data
+
+    def _report(self, subject: str, fault: str) -> None:
+        if not fault:
+            self._faults.pop(subject, None)
+        elif self._faults.get(subject) != fault and len(self._faults) < 100:
+            self._faults[subject] = fault
+            log.warning("%s: %s", self.name, fault)

@@ -1,0 +1,171 @@
+"""All the projects of one process, and the choice of one for a request."""
+
+import atexit
+import logging
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from briefgate.config.formats import Formats
+from briefgate.config.settings import Settings
+from briefgate.core.errors import Forbidden, NotFound
+from briefgate.core.values import fingerprint
+from briefgate.projects.discovery import checkout_holding, checkouts_below, name_for
+from briefgate.projects.folder_project import FolderProject, real_path
+from briefgate.projects.git_project import GitProject
+from briefgate.projects.mapping import Hints
+from briefgate.projects.project import Place, Project
+from briefgate.projects.recent import Recent
+
+log = logging.getLogger("briefgate")
+
+_SPEC_POLL_SECONDS = 0.3
+_ASSUMED = "The request states no directory, so it is taken to belong to the only project, {}."
+
+
+class Projects:
+    def __init__(self, settings: Settings, formats: Formats, *, watch: bool = True) -> None:
+        """Without `watch` nothing runs in the background, and the work is done on use."""
+        self._watch = watch
+        self._settings, self._formats = settings, formats
+        self._projects: dict[str, Project] = {}  # replaced, never changed: readers take no lock
+        self._lock = threading.RLock()
+        self._closed = threading.Event()
+        self._assumed = False
+        self.reconfigure(settings, formats)
+        if watch:
+            threading.Thread(target=self._follow_specs, name="specs", daemon=True).start()
+            atexit.register(self.close)  # a thread left inside watchfiles would abort the exit
+
+    def reconfigure(self, settings: Settings, formats: Formats) -> None:
+        """A project whose source is unchanged carries on, with its index and its listeners."""
+        formats.check(settings.briefs.formats)
+        with self._lock:
+            old, before = self._projects, self._settings
+            alike = _footing(before, self._formats) == _footing(settings, formats)
+            self._settings, self._formats = settings, formats
+            kept = {
+                name: project
+                for name, project in old.items()
+                if alike and before.projects.get(name) == settings.projects.get(name)
+            }
+            for project in kept.values():
+                project.configure(settings)
+            self._projects = {
+                name: kept.get(name) or self._open(name) for name in settings.projects
+            } | kept
+            self._discover = [real for each in settings.discover if (real := real_path(each))]
+            self._scan = Recent(self._scan_now, 1, 2.0)
+            self._holders = Recent(self._find_holders, 1024)
+        for name in old.keys() - kept.keys():
+            old[name].close()
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._closed.set()
+        for project in self._projects.values():
+            project.close()
+
+    def all(self) -> list[Project]:
+        self._scan(None)
+        return list(self._projects.values())
+
+    def named(self, name: str) -> Project:
+        if name not in self._projects:
+            self._scan(None)
+        if project := self._projects.get(name):
+            return project
+        raise NotFound(
+            f"There is no project named {name[:100]!r}. GET /briefgate/api/projects lists them."
+        )
+
+    def holding(self, folder: Path) -> Project | None:
+        return next(iter(self._holders(str(folder.absolute()))), None)
+
+    def locate(self, hints: Hints) -> Place | None:
+        """None if the request belongs to no project.
+
+        Only a request that names its project is mapped from elsewhere. Otherwise, work in an
+        unrelated folder would get a project's context and write to its notes.
+        """
+        allowed = hints.allowed
+        name = hints.project or (next(iter(allowed)) if allowed and len(allowed) == 1 else "")
+        if name:
+            if allowed is not None and name not in allowed:
+                raise Forbidden(f"This key does not open the project {name[:100]!r}.")
+            return self.named(name).place(hints)
+        if directory := hints.root or hints.start:
+            # The innermost only: a checkout that the key does not open is not its parent's.
+            holders = self._holders(directory)
+            project = next((p for p in holders if allowed is None or p.name in allowed), None)
+            return project.place(hints) if project else None
+        candidates = [each for each in self.all() if allowed is None or each.name in allowed]
+        if len(candidates) != 1:
+            return None
+        remark = _ASSUMED.format(candidates[0].name)
+        if not self._assumed:
+            self._assumed = True
+            log.info(remark)
+        place = candidates[0].place(hints)
+        return replace(place, remarks=(remark, *place.remarks))
+
+    def _open(self, name: str) -> Project:
+        if root := self._settings.projects[name].root:
+            project = self._folder_project(name, root)
+        else:
+            project = GitProject(name, self._settings, self._formats, watch=self._watch)
+        if self._watch:
+            project.start()
+        return project
+
+    def _folder_project(self, name: str, root: str) -> Project:
+        return FolderProject(name, root, self._settings, self._formats, watch=self._watch)
+
+    def _find_holders(self, directory: str) -> list[Project]:
+        """The projects whose root lies closest above a directory. Usually one, or none."""
+        real = real_path(directory)
+        if real is None:
+            return []
+        if self._discover and (checkout := checkout_holding(real, self._discover)):
+            self._adopt(checkout, scanned=False)
+        holders = [
+            (len(root.parts), root == project.home, project)
+            for project in self._projects.values()
+            if isinstance(project, FolderProject) and (root := project.root_holding(real))
+        ]
+        holders.sort(key=lambda holder: holder[:2], reverse=True)
+        return [project for depth, _, project in holders if depth == holders[0][0]]
+
+    def _scan_now(self, _: None) -> None:
+        for folder in self._discover:
+            for found in checkouts_below(folder, self._formats.ignored_folders):
+                if checkout := checkout_holding(found, self._discover):
+                    self._adopt(checkout, scanned=True)
+
+    def _adopt(self, checkout: Path, *, scanned: bool) -> None:
+        with self._lock:
+            folders = [p for p in self._projects.values() if isinstance(p, FolderProject)]
+            if any(checkout in (project.home, project.root) for project in folders):
+                return
+            if not scanned:
+                # Two checkouts may want one name. The listing's order decides, not the requests'.
+                self._scan(None)
+                self._adopt(checkout, scanned=True)
+                return
+            name = name_for(checkout, self._discover)
+            if name in self._projects:
+                name += f"-{fingerprint(str(checkout))[:6]}"
+            self._projects = self._projects | {name: self._folder_project(name, str(checkout))}
+
+    def _follow_specs(self) -> None:
+        while not self._closed.wait(_SPEC_POLL_SECONDS):
+            for project in self._projects.values():
+                try:
+                    project.announce_spec_changes()
+                except Exception:
+                    log.exception("%s: a change to a spec file was not taken in", project.name)
+
+
+def _footing(settings: Settings, formats: Formats) -> object:
+    """What all projects are built on. If it changes, they are built again."""
+    return settings.auth, settings.state_dir, settings.discover, repr(formats)

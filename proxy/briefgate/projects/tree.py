@@ -1,0 +1,143 @@
+"""A project's files, whether they lie in a folder or in a git commit.
+
+Every lookup walks down from the root through listings, one name at a time. So `..` names nothing,
+an ignored folder cannot be entered, and a link is followed only to another project path.
+"""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from briefgate.core.errors import InvalidInput
+from briefgate.paths.tree import Kind
+
+MAX_FILE_BYTES = 4 << 20
+_MAX_LINKS = 16
+
+
+class Unreadable(InvalidInput):
+    """Why a file is not read. The message follows the file's name, and holds no path."""
+
+
+class Node(NamedTuple):
+    kind: Literal["file", "dir", "link"]
+    handle: str
+    """A path on disk, or the id of a git object."""
+
+
+Listing = Mapping[str, Node]
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def normal(name: str) -> str:
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise Unreadable(f"is larger than {MAX_FILE_BYTES >> 20} MB")
+
+
+class ProjectTree(ABC):
+    """Implements `paths.Tree`. Safe to share between threads."""
+
+    def __init__(self, top: str) -> None:
+        self._top = Node("dir", top)
+
+    @abstractmethod
+    def named(self, name: str) -> Collection[str]: ...
+
+    @abstractmethod
+    def _list(self, path: str, node: Node) -> Listing | None:
+        """A folder's entries by their NFC names. None if it is ignored."""
+
+    @abstractmethod
+    def _target(self, path: str, node: Node) -> str | None:
+        """The project path that a link points to. None if it leaves the root."""
+
+    @abstractmethod
+    def _content(self, node: Node) -> bytes | None: ...
+
+    def worktree_of(self, path: str) -> str:
+        """The git worktree inside this tree that holds `path`, or "". It is its own root."""
+        return ""
+
+    def kind(self, path: str) -> Kind | None:
+        node = self._find(path)[1]
+        return None if node is None or node.kind == "link" else node.kind
+
+    def children(self, folder: str) -> Collection[str]:
+        real, node = self._find(folder)
+        return (node and node.kind == "dir" and self._list(real, node)) or ()
+
+    def resolve(self, path: str) -> str:
+        """`path` with links followed, as far as it exists."""
+        return self._find(path)[0]
+
+    def nearest_folder(self, path: str) -> str:
+        """The deepest existing folder on the way to `path`, with links followed."""
+        return self._descend(path)[0]
+
+    def is_ignored(self, folder: str) -> bool:
+        real, node = self._find(folder)
+        return node is not None and node.kind == "dir" and self._list(real, node) is None
+
+    def read(self, path: str) -> bytes | None:
+        """A file's bytes, the same object while they are unchanged. None if there is no file."""
+        node = self._find(path)[1]
+        if node is None or node.kind == "dir":
+            return None
+        if node.kind == "link":
+            raise Unreadable("is a link that does not lead to a file inside the project")
+        return self._content(node)
+
+    def walk(self, folder: str = "") -> Iterator[tuple[str, list[str]]]:
+        """Each folder from `folder` down, with its files. Links below it count as files."""
+        real, top = self._find(folder)
+        pending = [("", top)] if top and top.kind == "dir" else []
+        while pending:
+            below, node = pending.pop()
+            path = join(real, below)
+            listing = self._list(path, node)
+            if listing is None or (below and self.worktree_of(path) == path):
+                continue
+            entries = sorted(listing.items())
+            yield join(folder, below), [name for name, item in entries if item.kind != "dir"]
+            pending += [(join(below, n), item) for n, item in entries[::-1] if item.kind == "dir"]
+
+    def _find(self, path: str) -> tuple[str, Node | None]:
+        """The real path and its node. A link is returned only if it leads nowhere inside."""
+        folder, rest, node = self._descend(path)
+        return join(folder, rest), node
+
+    def _descend(self, path: str) -> tuple[str, str, Node | None]:
+        """The last folder reached, the rest of `path`, and the node if all of it exists."""
+        first_link = None
+        for _ in range(_MAX_LINKS):
+            folder, rest, node = "", path, self._top
+            while rest:
+                name, _, after = rest.partition("/")
+                child = (self._list(folder, node) or {}).get(name)
+                if child is None or child.kind != "dir":
+                    break
+                folder, rest, node = join(folder, name), after, child
+            else:
+                return folder, "", node
+            if child is None or child.kind == "file":
+                found = None if after else child
+                return (folder, rest, found) if found or not first_link else first_link
+            if not after:
+                first_link = first_link or (folder, rest, child)
+            target = self._target(join(folder, name), child)
+            if target is None:
+                break
+            path = join(target, after)
+        return first_link or (folder, rest, None)

@@ -1,0 +1,143 @@
+"""Keeps an index current.
+
+A folder is polled until it is watched, and once more just after, so nothing falls between the two.
+Events only say which folder to read again. They can be lost (the kernel's queue overflows, a
+network mount sends none), so a slow round of polling goes over the watched folders too.
+"""
+
+import logging
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any
+
+from briefgate.projects.index import Folder, Index
+from briefgate.projects.tree import normal
+
+log = logging.getLogger("briefgate")
+
+# Linux spends a watch on each folder, so there we name them and leave out the ignored ones.
+# Elsewhere one watch covers a whole tree.
+PER_FOLDER = sys.platform == "linux"
+
+# watchfiles cannot add to a watch, and holds the GIL while it starts one: so, groups. Each takes
+# one of the user's inotify instances, of which there are usually 128.
+GROUP_SIZE = 2048
+MAX_GROUPS = 16
+
+_FEW = 128
+"""So many new folders are cheaper to poll than to give a group."""
+_POLLS_PER_STEP = 2000
+_SWEEPS_PER_STEP = 50
+
+
+@dataclass(eq=False)
+class _Group:
+    folders: list[Folder]
+    events: Generator[set[tuple[Any, str]], None, None]
+
+
+class Watcher:
+    def __init__(self, index: Index, label: str, stop: threading.Event) -> None:
+        self._index, self._label, self._stop = index, label, stop
+        self._groups: list[_Group] = []
+        self._polled: deque[Folder] = deque()
+        self._sweep: list[Folder] = []
+        self.problem = ""
+
+    def step(self) -> None:
+        """Take in what has changed since the last step."""
+        for group in self._groups.copy():
+            self._take_events(group)
+        self._polled += self._index.new
+        self._index.new.clear()
+        if not self.problem and (len(self._polled) > _FEW or not self._groups):
+            self._watch_more()
+        self._poll()
+
+    def close(self) -> None:
+        for group in self._groups:
+            group.events.close()
+
+    def _take_events(self, group: _Group) -> None:
+        try:
+            changes = next(group.events, set())
+        except (OSError, RuntimeError):  # a name that is not UTF-8 ends a watch
+            self._release(group)
+            return
+        changed = set()
+        for change, location in changes:
+            where, name = os.path.split(location)
+            folder = self._index.folders.get(where)
+            if folder and (change.name != "modified" or name == ".gitignore"):
+                changed.add(folder)
+                if change.name == "deleted":
+                    self._index.replace(folder, normal(name))
+        for folder in changed:
+            self._index.refresh(folder)
+
+    def _watch_more(self) -> None:
+        if not PER_FOLDER:
+            if self._groups or self._start([next(iter(self._index.folders.values()))]):
+                self._polled.clear()
+            return
+        if len(self._groups) == MAX_GROUPS:
+            for group in self._groups.copy():
+                if sum(not folder.gone for folder in group.folders) < GROUP_SIZE // 2:
+                    self._release(group)
+        if len(self._groups) == MAX_GROUPS:
+            self._give_up(f"it has more than {MAX_GROUPS * GROUP_SIZE:,} folders")
+            return
+        batch = [self._polled.popleft() for _ in range(min(GROUP_SIZE, len(self._polled)))]
+        watchable = [each for each in batch if not each.gone and os.access(each.location, os.R_OK)]
+        if watchable and not self._start(watchable):
+            self._polled += watchable
+
+    def _start(self, folders: list[Folder]) -> bool:
+        import watchfiles
+
+        events = watchfiles.watch(
+            *(folder.location for folder in folders),
+            watch_filter=None,
+            recursive=not PER_FOLDER,
+            force_polling=False,
+            ignore_permission_denied=False,  # it would hide the limit on watches too
+            stop_event=self._stop,
+            debounce=1,
+            step=1,
+            rust_timeout=1,
+            yield_on_timeout=True,
+        )
+        try:
+            next(events, None)
+        except (OSError, RuntimeError) as error:
+            # A folder that has just been removed fails its group; the next step tries again.
+            if all(os.access(folder.location, os.R_OK) for folder in folders):
+                self._give_up(str(error).partition(" about [")[0])
+            return False
+        self._groups.append(_Group(folders, events))
+        self._index.poll(folders if PER_FOLDER else list(self._index.folders.values()))
+        return True
+
+    def _release(self, group: _Group) -> None:
+        group.events.close()
+        self._groups.remove(group)
+        self._polled += (folder for folder in group.folders if not folder.gone)
+
+    def _give_up(self, reason: str) -> None:
+        self.problem = (
+            f"Not every folder can be watched ({reason}), so the rest are polled. Briefs stay "
+            "current, but a new file may take longer to be known by its bare name. Git-ignore "
+            "large folders, or on Linux raise fs.inotify.max_user_watches and max_user_instances."
+        )
+        log.warning("%s: %s", self._label, self.problem)
+
+    def _poll(self) -> None:
+        batch = [self._polled.popleft() for _ in range(min(_POLLS_PER_STEP, len(self._polled)))]
+        self._sweep = self._sweep or list(self._index.folders.values())
+        self._index.poll(batch + self._sweep[-_SWEEPS_PER_STEP:])
+        del self._sweep[-_SWEEPS_PER_STEP:]
+        self._polled += (folder for folder in batch if not folder.gone)

@@ -1,0 +1,60 @@
+# The files that count as briefs. `briefs.formats` chooses among them, and a formats.yaml in your
+# own rules folder adds or replaces formats by name. docs/briefs.md describes each key.
+
+# Never indexed, watched or searched for briefs, whatever .gitignore says.
+ignored_folders: [.git, .hg, .svn, .jj, node_modules, .venv, __pycache__]
+
+formats:
+  context:
+    nearest: true
+    sources:
+      - {path: _CONTEXT.md}
+
+  # Codex takes one file a folder, from the root down, and the override file first.
+  agents:
+    one_per_folder: true
+    import_depth: 4
+    sources:
+      - {path: AGENTS.override.md}
+      - {path: AGENTS.md}
+
+  claude:
+    import_depth: 4
+    sources:
+      - {path: CLAUDE.md}
+      - {path: .claude/CLAUDE.md}
+      - {path: CLAUDE.local.md}
+      - {path: .claude/rules/**/*.md, globs: paths}
+
+  gemini:
+    import_depth: 5
+    sources:
+      - {path: GEMINI.md}
+
+  # A rule with neither key is one that Cursor's model or its user asks for by name.
+  cursor:
+    sources:
+      - {path: .cursorrules, nested: false}
+      - path: .cursor/rules/**/*.mdc
+        globs: globs
+        always: alwaysApply
+        unscoped: skip
+        match_names: true
+
+  copilot:
+    sources:
+      - {path: .github/copilot-instructions.md, nested: false}
+      - path: .github/instructions/**/*.instructions.md
+        nested: false
+        globs: applyTo
+        unscoped: skip
+        unless: {excludeAgent: [cloud-agent, coding-agent]}
+
+  cline:
+    sources:
+      - {path: .clinerules, nested: false}
+      - path: .clinerules/**/*.{md,txt}
+        nested: false
+        globs: paths
+        exclude: [workflows, hooks, skills]
+      - {path: ".cline/rules/**/*.{md,txt}", nested: false, globs: paths}
