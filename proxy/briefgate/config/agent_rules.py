@@ -1,0 +1,91 @@
+"""The shape of a file in rules/agents/. docs/agents.md describes each key.
+
+A `Regex` is searched for, with `^` and `$` matching at every line.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Regex = str
+Source = Literal["system", "user", "result"]
+Access = Literal["read", "write", "run", "skip"]
+Role = Literal["path", "source", "glob", "workdir", "command", "patch", "code", "prose", "skip"]
+
+
+class _Rule(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Recognition(_Rule, frozen=True):
+    headers: dict[str, Regex] = field(default_factory=dict)
+    system: tuple[Regex, ...] = ()
+
+
+class SideRule(_Rule, frozen=True):
+    without_tools: bool = False
+    headers: dict[str, Regex] = field(default_factory=dict)
+    system: tuple[Regex, ...] = ()
+    last_user: tuple[Regex, ...] = ()
+
+
+class ListingRule(_Rule, frozen=True):
+    """Part of a prompt that the agent wrote. Without an `end` it runs to the end of the message."""
+
+    start: Regex
+    end: Regex = ""
+    keep: Regex = ""
+    """Its group `path` finds the files that this part does refer to."""
+
+
+class ToolRule(_Rule, frozen=True):
+    """`name` must match the whole name, in snake case and without an MCP prefix."""
+
+    name: Regex
+    access: Access = "read"
+    """`write`: its paths are written. `run`: its command, patch or code says what is written."""
+    arguments: dict[str, Role] = field(default_factory=dict)
+    reads_if: dict[str, Regex] = field(default_factory=dict)
+    """Argument values that make a call of a writing tool a read."""
+    wraps: tuple[str, str] | None = None
+    """The arguments that hold another tool's name and its arguments."""
+    calls_on: str = ""
+    """Its input is JavaScript that calls other tools as methods of this object."""
+    one_file: bool = False
+    """It writes one file, so a streamed call need not wait once that is named."""
+
+
+class TodoRule(_Rule, frozen=True):
+    """A todo tool. Apart from `id_in_result`, the fields after `action` name its arguments."""
+
+    tool: str
+    action: Literal["replace", "create", "update"]
+    items: str = ""
+    text: str = ""
+    status: str = ""
+    id: str = ""
+    id_in_result: Regex = ""
+
+
+class TabRule(_Rule, frozen=True):
+    tools: Regex
+    page: Regex
+    tab: Regex
+
+
+class Launch(_Rule, frozen=True):
+    programs: tuple[str, ...] = ()
+
+
+class AgentRules(_Rule, frozen=True):
+    recognise: Recognition = field(default_factory=Recognition)
+    conversation: tuple[str, ...] = ()
+    side: SideRule = field(default_factory=SideRule)
+    states: dict[Source, tuple[Regex, ...]] = field(default_factory=dict)
+    examples_end: tuple[Regex, ...] = ()
+    listings: tuple[ListingRule, ...] = ()
+    tools: tuple[ToolRule, ...] = ()
+    arguments: dict[Role, Regex] = field(default_factory=dict)
+    todos: tuple[TodoRule, ...] = ()
+    tabs: TabRule | None = None
+    launch: Launch | None = None

@@ -1,0 +1,234 @@
+"""What we know of each agent, read from rules/agents/.
+
+A recognised agent follows its own file and then general.yaml. Any other client may be one of
+them in disguise (behind another proxy, say), so it follows general.yaml and then every file.
+"""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from briefgate.config.agent_rules import (
+    AgentRules,
+    Role,
+    Source,
+    TabRule,
+    TodoRule,
+    ToolRule,
+)
+from briefgate.config.documents import bundled_rules, convert, read_yaml
+from briefgate.core.errors import ConfigError
+
+__all__ = ["Agent", "Agents", "Stated", "TabRule", "TodoRule", "load_agents", "pattern"]
+
+GENERAL = "general"
+
+# Agents introduce themselves first. Further down come the user's own files, which may say anything.
+_OPENING = 500
+_MOST_EXAMPLES = 12
+_LONGEST_NAME = 200
+_UNKNOWN_TOOL = ToolRule(name="")
+
+Pattern = re.Pattern[str]
+
+
+@functools.lru_cache(maxsize=1024)
+def pattern(regex: str) -> Pattern:
+    """A rule's regular expression, compiled."""
+    return re.compile(regex, re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Stated:
+    """Where an agent says that it works. Unstated fields are empty."""
+
+    cwd: str = ""
+    root: str = ""
+    branch: str = ""
+
+
+class Listing(NamedTuple):
+    start: Pattern
+    end: Pattern | None
+    keep: Pattern | None
+
+
+class Agent:
+    def __init__(self, name: str, own: AgentRules, others: Sequence[AgentRules]) -> None:
+        self.name = name
+        self.launch = own.launch
+        files = (own, *others)
+        self.todos = tuple(dict.fromkeys(todo for file in files for todo in file.todos))
+        self.tabs = next((file.tabs for file in files if file.tabs), None)
+        self.listings = tuple(
+            Listing(pattern(rule.start), _optional(rule.end), _optional(rule.keep))
+            for rule in dict.fromkeys(rule for file in files for rule in file.listings)
+        )
+        self._conversation = [[name.lower() for name in file.conversation] for file in files]
+        self._side_without_tools = own.side.without_tools
+        self._side_headers = [rule for file in files for rule in _by_header(file.side.headers)]
+        self._side_system = _compile(file.side.system for file in files)
+        self._side_user = _compile(file.side.last_user for file in files)
+        self._examples_end = _compile(file.examples_end for file in files)
+        # The general statements are loose, so they give way to an agent's own.
+        stating = [own] if own.states and name != GENERAL else files
+        self._states = {
+            source: _compile(file.states.get(source, ()) for file in stating)
+            for source in ("system", "user", "result")
+        }
+        # In general.yaml the tool names are guesses, so every named tool comes before them.
+        naming = (*others, own) if name == GENERAL else files
+        self._tools = [rule for file in naming for rule in file.tools]
+        self._roles = [item for file in files for item in file.arguments.items()]
+        self._tool = functools.lru_cache(maxsize=512)(self._find_tool)
+        self._role = functools.lru_cache(maxsize=2048)(self._find_role)
+
+    def conversation(self, headers: Mapping[str, str]) -> str:
+        for names in self._conversation:
+            if found := [headers[name] for name in names if headers.get(name)]:
+                return "/".join(found)
+        return ""
+
+    def is_side(
+        self, headers: Mapping[str, str], *, system: str, last_user: str, has_tools: bool
+    ) -> bool:
+        """Whether a request is a title, summary or the like, and not a turn of the work."""
+        return (
+            (self._side_without_tools and not has_tools)
+            or _has_header(self._side_headers, headers)
+            or _opens_with(self._side_system, system)
+            or _opens_with(self._side_user, last_user)
+        )
+
+    def stated(self, text: str, source: Source) -> Stated:
+        """The last directory, root and branch that one block of text states."""
+        matches = [match for rule in self._states[source] for match in rule.finditer(text)]
+        found = {}
+        for match in sorted(matches, key=re.Match.start):
+            found |= {name: value.strip() for name, value in match.groupdict().items() if value}
+        return Stated(**found)
+
+    def examples_end(self, user_texts: Sequence[str]) -> int:
+        """How many leading user texts, with the replies to them, are canned examples."""
+        for count, text in enumerate(user_texts[:_MOST_EXAMPLES], 1):
+            if _opens_with(self._examples_end, text):
+                return count
+        return 0
+
+    def tool(self, name: str) -> ToolRule:
+        return self._tool(name[-_LONGEST_NAME:])
+
+    def role(self, tool: ToolRule, argument: str) -> Role | None:
+        """What an argument of this tool holds, if its name tells."""
+        return tool.arguments.get(argument) or self._role(argument[-_LONGEST_NAME:])
+
+    def _find_tool(self, name: str) -> ToolRule:
+        short = _snake_case(re.split(r"__|[./:]", name)[-1])
+        fitting = (rule for rule in self._tools if pattern(rule.name).fullmatch(short))
+        return next(fitting, _UNKNOWN_TOOL)
+
+    def _find_role(self, argument: str) -> Role | None:
+        name = _snake_case(argument)
+        return next((role for role, names in self._roles if pattern(names).fullmatch(name)), None)
+
+
+class Agents:
+    def __init__(self, files: Mapping[str, AgentRules]) -> None:
+        general = files[GENERAL]
+        known = {name: rules for name, rules in files.items() if name != GENERAL}
+        self.general = Agent(GENERAL, general, list(known.values()))
+        self._agents = {name: Agent(name, rules, [general]) for name, rules in known.items()}
+        self._headers = {name: _by_header(rules.recognise.headers) for name, rules in known.items()}
+        self._systems = {name: _compile([rules.recognise.system]) for name, rules in known.items()}
+
+    def __iter__(self) -> Iterator[Agent]:
+        return iter(self._agents.values())
+
+    def named(self, name: str) -> Agent | None:
+        return self.general if name == GENERAL else self._agents.get(name)
+
+    def recognise(self, system_text: str) -> str | None:
+        """The agent that this system prompt belongs to."""
+        named = (name for name, rules in self._systems.items() if _opens_with(rules, system_text))
+        return next(named, None)
+
+    def identify(self, headers: Mapping[str, str], recognised: str | None) -> Agent:
+        """`headers` have lower-case names, and count for more than the system prompt."""
+        for name, rules in self._headers.items():
+            if _has_header(rules, headers):
+                return self._agents[name]
+        return self._agents.get(recognised or GENERAL, self.general)
+
+
+def load_agents(rules_dir: str) -> Agents:
+    """The bundled agents and the user's, which are tried first and replace those of their name."""
+    folders = [Path(rules_dir)] if rules_dir else []
+    files: dict[str, AgentRules] = {}
+    for folder in (*folders, bundled_rules()):
+        for path in sorted((folder / "agents").glob("[!.]*")):
+            if path.suffix in (".yaml", ".yml") and path.stem not in files:
+                files[path.stem] = convert(read_yaml(path) or {}, AgentRules, str(path))
+                _check(files[path.stem], path)
+    return Agents(files)
+
+
+def _check(rules: AgentRules, path: Path) -> None:
+    for key, regex, needed in _regexes(rules):
+        try:
+            groups = set(pattern(regex).groupindex)
+        except re.error as error:
+            raise ConfigError(f"{path}: `{key}` is wrong. In {regex!r}: {error}.") from None
+        if key == "states" and not (groups and groups <= {"cwd", "root", "branch"}):
+            raise ConfigError(
+                f"{path}: `states` is wrong. Name the groups of {regex!r} cwd, root or branch."
+            )
+        if regex and needed and needed not in groups:
+            raise ConfigError(f"{path}: `{key}` is wrong. {regex!r} needs (?P<{needed}>...).")
+
+
+def _regexes(rules: AgentRules) -> Iterator[tuple[str, str, str]]:
+    """Every regular expression of a file: its key, itself, and a group that it must have."""
+    side, tabs = rules.side, [rules.tabs] if rules.tabs else []
+    table: dict[tuple[str, str], Iterable[str]] = {
+        ("recognise", ""): [*rules.recognise.headers.values(), *rules.recognise.system],
+        ("side", ""): [*side.headers.values(), *side.system, *side.last_user],
+        ("states", ""): [regex for regexes in rules.states.values() for regex in regexes],
+        ("examples_end", ""): rules.examples_end,
+        ("listings", ""): [regex for rule in rules.listings for regex in (rule.start, rule.end)],
+        ("listings.keep", "path"): [rule.keep for rule in rules.listings],
+        ("tools", ""): [x for rule in rules.tools for x in (rule.name, *rule.reads_if.values())],
+        ("arguments", ""): rules.arguments.values(),
+        ("todos", ""): [rule.id_in_result for rule in rules.todos],
+        ("tabs.tools", ""): [rule.tools for rule in tabs],
+        ("tabs", "url"): [regex for rule in tabs for regex in (rule.page, rule.tab)],
+    }
+    for (key, group), regexes in table.items():
+        for regex in regexes:
+            yield key, regex, group
+
+
+def _compile(lists: Iterable[Iterable[str]]) -> list[Pattern]:
+    return list(dict.fromkeys(pattern(regex) for regexes in lists for regex in regexes))
+
+
+def _optional(regex: str) -> Pattern | None:
+    return pattern(regex) if regex else None
+
+
+def _by_header(rules: Mapping[str, str]) -> list[tuple[str, Pattern]]:
+    return [(name.lower(), pattern(regex)) for name, regex in rules.items()]
+
+
+def _has_header(rules: Iterable[tuple[str, Pattern]], headers: Mapping[str, str]) -> bool:
+    return any(name in headers and rule.search(headers[name]) for name, rule in rules)
+
+
+def _opens_with(rules: Iterable[Pattern], text: str) -> bool:
+    return any(rule.search(text, 0, _OPENING) for rule in rules)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[- ]", "_", name).lower()

@@ -1,0 +1,6 @@
+"""Which files a prompt, a reply or a tool call refers to, and which of them it writes."""
+
+from briefgate.paths.frame import Frame
+from briefgate.paths.tree import Tree
+
+__all__ = ["Frame", "Tree"]

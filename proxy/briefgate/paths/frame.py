@@ -1,0 +1,73 @@
+"""Between a path as the client spells it and a path in the project. Purely by text."""
+
+import posixpath
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+_DRIVE = re.compile(r"/?([A-Za-z]):(?:/|$)")
+# How Git Bash, WSL and Cygwin spell a Windows drive.
+_MOUNT = re.compile(r"/(?:mnt/|cygdrive/)?([A-Za-z])(?:/|$)")
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """Where the client works. Without a `root`, only relative paths can be placed."""
+
+    root: str
+    cwd: str
+    aliases: tuple[str, ...] = ()
+    """Other spellings of `root`, such as a link to it."""
+    windows: bool = field(init=False, compare=False)
+    _roots: tuple[str, ...] = field(init=False, compare=False, repr=False)
+    _cwd: str = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        windows = bool(_DRIVE.match(self.root.replace("\\", "/"))) or self.root.startswith("\\\\")
+        object.__setattr__(self, "windows", windows)
+        # No real path holds NUL, so nothing absolute can fall inside the stand-in.
+        roots = [self.locate(root, "/") for root in (self.root or "/\0", *self.aliases)]
+        folders = (self._fold(root.rstrip("/") + "/") for root in roots)
+        object.__setattr__(self, "_roots", tuple(sorted(folders, key=len, reverse=True)))
+        object.__setattr__(self, "_cwd", self.locate(self.cwd, roots[0]))
+
+    def locate(self, path: str, base: str | None = None) -> str:
+        """`path` in one full form: from `/`, in NFC, with no `..`. A drive reads `/c:`.
+
+        A relative path starts at `base`, an earlier result, or else at the working directory.
+        """
+        if not path.isascii():
+            path = unicodedata.normalize("NFC", path)
+        path = path.replace("\\", "/").removeprefix("//?/")
+        if drive := _DRIVE.match(path) or (self.windows and _MOUNT.match(path)):
+            path = f"/{drive[1].lower()}:/{path[drive.end() :]}"
+        elif path.startswith("~/") or path == "~":
+            path = self._home() + path[1:]
+        elif not path.startswith("/"):
+            path = f"{self._cwd if base is None else base}/{path}"
+        return posixpath.normpath("/" + path.lstrip("/"))
+
+    def inside(self, client_path: str, base: str | None = None) -> str | None:
+        """The project path that `client_path` names, or None if it is outside the root."""
+        full = self.locate(client_path, base).rstrip("/") + "/"
+        for root in self._roots:
+            if self._fold(full[: len(root)]) == root:
+                return full[len(root) : -1]
+        return None
+
+    def spell(self, project_path: str) -> str:
+        """The full path, as the client would write it."""
+        if not self.root or not project_path:
+            return self.root or project_path
+        if self.windows and "\\" in self.root:
+            return self.root.rstrip("\\/") + "\\" + project_path.replace("/", "\\")
+        return f"{self.root.rstrip('/')}/{project_path}"
+
+    def _fold(self, path: str) -> str:
+        return path.lower() if self.windows else path
+
+    def _home(self) -> str:
+        """The client's home folder, if the root shows it. Otherwise somewhere outside."""
+        root = self.root.replace("\\", "/")
+        home = re.match(r"(?:[A-Za-z]:)?/(?:(?:home|Users)/[^/]+|root(?=/|$))", root)
+        return self.locate(home[0], "/") if home else "/~"

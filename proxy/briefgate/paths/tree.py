@@ -1,0 +1,18 @@
+"""What finding references needs to know of a project's files."""
+
+from collections.abc import Collection
+from typing import Literal, Protocol
+
+Kind = Literal["file", "dir"]
+
+
+class Tree(Protocol):
+    """Project paths are relative, with `/`; "" is the root. Lookups take NFC."""
+
+    def kind(self, path: str) -> Kind | None: ...
+
+    def named(self, name: str) -> Collection[str]:
+        """The paths of the files and folders with this base name."""
+
+    def children(self, folder: str) -> Collection[str]:
+        """The base names of what a folder holds."""

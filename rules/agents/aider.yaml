@@ -1,0 +1,22 @@
+# aider. It has no tools: it pastes files into prompts, and the model's text holds the edits.
+
+recognise:
+  system:
+    - '^Act as an expert (software developer|architect engineer|code analyst)'
+    - '^You are an expert on the AI coding tool called Aider'
+
+side:
+  system: ['one-line Git commit messages', '^\*Briefly\* summarize this partial conversation']
+
+examples_end: ['\AI switched to a new code base\.']
+
+listings:
+  - start: 'Here are summaries of some files' # the repo map
+  - start: '\*added these files to the chat\*'
+    keep: &pasted '^(?P<path>.+)\n(?:(?P<fence>`{3,4})\n(?s:.*?)(?:(?P=fence)$|\Z)|<(?P<tag>\w+)>\n(?s:.*?)(?:</(?P=tag)>$|\Z))'
+  - start: 'Here are some READ ONLY files'
+    keep: *pasted
+  - start: 'And got this output:$'
+  # The reminder that follows the user's words, in each edit format.
+  - start: '# (?:\*SEARCH/REPLACE block\* Rules|File editing rules|V4A Diff Format Rules):$'
+  - start: 'To suggest changes to a file you MUST return the entire content'

@@ -1,0 +1,21 @@
+# Cline. Its editor extension writes tool calls as XML and sends their results as prompts.
+
+recognise:
+  system: ['\AYou are Cline']
+
+states:
+  system:
+    - '<env>\n(?:\d\. .*\n){0,8}?\d\. Working Directory: (?P<cwd>.+)'
+    - 'Current Working Directory: (?P<cwd>.+)'
+
+listings:
+  - start: '<(?:file|folder)_content path="'
+    end: '</(?:file|folder)_content>'
+    keep: '\A<\w+ path="(?P<path>[^"\n]+)'
+  - {start: '<environment_details>', end: '</environment_details>'}
+  - {start: '\] Result:$', end: '<(?:feedback|answer|user_message)>'}
+
+tools:
+  - name: use_mcp_tool
+    access: run
+    wraps: [tool_name, arguments]

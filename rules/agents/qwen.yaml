@@ -1,0 +1,25 @@
+# Qwen Code.
+
+recognise:
+  headers: {user-agent: '^QwenCode/'}
+  system: ['\AYou are Qwen Code']
+
+side:
+  system: ['You are the component that summarizes', 'managed memory extraction subagent']
+
+states:
+  user:
+    - 'My operating system is: .*\nI''m currently working in the directory: (?P<cwd>.+)'
+
+listings:
+  - start: '--- Content from referenced files ---'
+    end: '--- End of content ---'
+    keep: '^Content from @?(?P<path>.+):$'
+
+tools:
+  - name: run_shell_command
+    access: run
+    arguments: {directory: workdir, dir_path: workdir}
+
+todos:
+  - {tool: todo_write, action: replace, items: todos, text: content, status: status}
