@@ -49,8 +49,8 @@ patterns:
     hints: [npm_, pypi-, dckr_pat_]
     match: '\b(?:npm_[A-Za-z0-9]{36,}|pypi-AgE[\w-]{40,}|dckr_pat_[\w-]{20,})'
   briefgate-key:
-    hints: [bg_, bg-]
-    match: '\bbg[_-](?=[\w-]{0,60}?[A-Z0-9][A-Za-z0-9]{7})[\w-]{32,}'
+    hints: [bgk_]
+    match: 'bgk_[0-9a-f]{32,}'
   jwt:
     hints: [eyj]
     match: '(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+'

@@ -11,7 +11,7 @@ BODY = "Zq3xT9" * 7
 TOKENS = [
     *(start + BODY for start in ("sk-", "sk-proj-", "sk-ant-api03-", "hf_", "gsk_", "AIza")),
     *(start + BODY for start in ("ghp_", "github_pat_", "glpat-", "xoxb-", "sk_live_", "npm_")),
-    "bg_" + BODY,
+    "bgk_" + "0f" * 28,
     "sk-" + "a1" * 16,
     "AKIA" + "Q7" * 8,
     f"eyJ{BODY}.eyJ{BODY}.{BODY}",
@@ -56,7 +56,7 @@ def test_only_the_secret_part_is_replaced(text, expected):
         "postgres://app:${PASSWORD}@db and git@example.com:acme/shop.git",
         "http://localhost:8080/users/@me and http://localhost:3000?mail=a@example.com",
         "the task-runner-with-a-very-long-name and sk-learn-style-estimator-interface",
-        "Send a Bearer authentication header; bg-gradient-to-r-from-blue-500-to-green-500",
+        "Send a Bearer authentication header",
         f"Key files start with {BEGIN} and are ignored",
     ],
 )
@@ -80,7 +80,7 @@ def test_secret_names():
 
 @pytest.mark.parametrize(
     "unit",
-    ["sk-", "eyJ-", "://a:", "://", "token=", "token=a_", "Bearer ", BEGIN, "bg-", "?a", " "],
+    ["sk-", "eyJ-", "://a:", "://", "token=", "token=a_", "Bearer ", BEGIN, "bgk_", "?a", " "],
 )
 def test_long_repetitive_text_is_read_in_linear_time(unit):
     """At this size, quadratic work would run into the suite's timeout."""

@@ -1,7 +1,6 @@
 """Take secrets out of text before it is stored or shown. What counts as one is data in rules/."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
@@ -12,7 +11,7 @@ _PARAMETER = re.compile(r"(?<=[?&#;])([^=?&#;\s]++)=([^?&#;\s]++)")
 _USER = re.compile(r"\A(https?://)[^/?#]+@", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Secret:
     """A kind of secret. With a group named `secret`, the rest of the match is kept."""
 
@@ -25,19 +24,19 @@ class Redactor:
     """Redacting text a second time changes nothing."""
 
     def __init__(
-        self, secrets: Sequence[Secret], names: re.Pattern[str], parameters: re.Pattern[str]
+        self, secrets: tuple[Secret, ...], names: re.Pattern[str], parameters: re.Pattern[str]
     ) -> None:
         """`names` and `parameters` are searched for in a name written in snake_case."""
-        self._secrets, self._names, self._parameters = secrets, names, parameters
+        self.secrets, self._names, self._parameters = secrets, names, parameters
 
     def adopt(self, other: "Redactor") -> None:
         """Take `other`'s rules, so that everything that holds this one follows a reload."""
-        self._secrets, self._names = other._secrets, other._names
+        self.secrets, self._names = other.secrets, other._names
         self._parameters = other._parameters
 
     def text(self, text: str) -> str:
         lowered = text.lower()
-        for secret in self._secrets:
+        for secret in self.secrets:
             if not secret.hints or any(hint in lowered for hint in secret.hints):
                 text = secret.pattern.sub(_hide, text)
         return text

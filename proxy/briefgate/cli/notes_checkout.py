@@ -1,0 +1,63 @@
+"""The `briefgate notes` commands that work on the files of this checkout."""
+
+from pathlib import Path
+
+import click
+
+from briefgate.cli.api import Target, open_api, target_options
+from briefgate.config.loader import git_root, load_settings
+from briefgate.core.errors import Forbidden
+from briefgate.core.values import check_workflow_name
+from briefgate.notes import sharing
+from briefgate.notes.merge import merge as merge_texts
+
+_VERSION = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@target_options
+def pull(target: Target) -> None:
+    """Write a gateway's notes into this checkout. What you wrote there is kept."""
+    folder = _spec_dir(target)
+    with open_api(target) as api:
+        changed = sharing.pull(folder, api.json("GET", f"{api.workflow_path}/notes/files")["files"])
+    click.echo("\n".join(f"Updated {folder / name}" for name in changed) or "Nothing new.")
+
+
+@click.command()
+@target_options
+def share(target: Target) -> None:
+    """Let git track the notes, and merge them without conflicts.
+
+    Run it once in each clone, since git does not copy merge drivers.
+    """
+    sharing.share(folder := _spec_dir(target))
+    click.echo(f"Git now tracks and merges the notes in {folder}. Commit that folder.")
+
+
+@click.command(hidden=True)
+@click.argument("base", type=_VERSION)
+@click.argument("ours", type=_VERSION)
+@click.argument("theirs", type=_VERSION)
+def merge(base: Path, ours: Path, theirs: Path) -> None:
+    """Git's merge driver for notes files. The result replaces OURS."""
+    try:
+        merged = merge_texts(base.read_bytes(), ours.read_bytes(), theirs.read_bytes())
+    except ValueError as error:
+        raise click.ClickException(f"A version is not text ({error}); merge it by hand.") from None
+    ours.write_bytes(merged or b"")
+
+
+def checkout(target: Target) -> Path:
+    root = target.folder if target.flags.root else git_root(target.folder)
+    if not target.flags.root and not (root / ".git").exists():
+        raise click.UsageError("Run this in a checkout of the project, or name one with --root.")
+    return root
+
+
+def _spec_dir(target: Target) -> Path:
+    root = checkout(target)
+    folder = root / load_settings(target.flags).notes.dir / check_workflow_name(target.workflow)
+    if not folder.resolve().is_relative_to(root):
+        raise Forbidden(f"{folder} is a link out of the checkout. Remove the link.")
+    return folder

@@ -1,0 +1,103 @@
+"""Keeping files short. Older entries move, whole, to pages in archive/<file>/.
+
+Only `latest.md` grows. A full page gets a name of its own and a first line that lists its ids, so
+finding a repeat among ten thousand entries parses no page but the one that holds it.
+"""
+
+import re
+from collections.abc import Iterable
+
+from briefgate.core.lru import LRU
+from briefgate.core.values import fingerprint
+from briefgate.notes.document import Document, Section
+from briefgate.notes.layout import ARCHIVE
+from briefgate.notes.note import Kind, Note
+from briefgate.notes.shelf import Draft, Reader
+
+MAX_LINES = 99
+
+_LATEST = "latest.md"
+_INDEX = re.compile(rb"<!-- ids: ([0-9a-f ]*) -->")
+# When the lines that must stay fill a file, it still keeps this many of its newest entries.
+_ROOM_PAST_LIMIT = 15
+
+# By a page's name, which holds a hash of its content. A match is confirmed by reading the page.
+_IDS: LRU[str, frozenset[str]] = LRU(500_000)
+
+
+def folder_for(name: str) -> str:
+    return f"{ARCHIVE}/{name.removesuffix('.md')}/"
+
+
+class Archive:
+    """The archive of one file."""
+
+    def __init__(self, draft: Draft, name: str) -> None:
+        self._draft, self._name, self._folder = draft, name, folder_for(name)
+        self._pages: dict[str, frozenset[str]] | None = None
+
+    def __contains__(self, note: Note) -> bool:
+        latest = self._folder + _LATEST
+        if self._pages is None:
+            names = self._draft.files.names(self._folder[:-1])
+            self._pages = {name: _ids(self._draft, name) for name in names if name != latest}
+        pages = [latest, *(name for name, ids in self._pages.items() if note.id in ids)]
+        held = (old for page in pages for old in self._draft.document(page).notes(note.kind))
+        return any(old.identity == note.identity for old in held)
+
+    def add(self, entries: Iterable[tuple[Note, list[str]]]) -> None:
+        for note, details in entries:
+            page = self._draft.edit(self._folder + _LATEST)
+            # Room for a new section's two lines, and for the line of ids.
+            if len(page) and len(page) + len(details) + 4 > MAX_LINES:
+                self._close(page)
+            page.add(note, details)
+
+    def trim(self) -> list[Note]:
+        """If the file is too long, move entries here until a third of its room is free again."""
+        document = self._draft.edit(self._name)
+        if len(document) <= MAX_LINES:
+            return []
+        queues = [queue for queue in map(_movable, document.sections) if queue]
+        count = sum(map(len, queues))
+        digests = sum(not document.digest(queue[0].kind) for queue in queues)
+        room = MAX_LINES - (len(document) - count) - digests
+        if room < 1 and count <= (room := _ROOM_PAST_LIMIT):
+            return []
+        # The fullest section gives way, so a flood of summaries cannot push out a hand-off.
+        going = [max(queues, key=len).pop(0) for _ in range(count - (room - room // 3))]
+        self.add(document.remove(set(going).__contains__))
+        for kind in {note.kind for note in going}:
+            old = document.digest(kind)
+            until = max(
+                [note.time for note in going if note.kind is kind] + [old[1] if old else ""]
+            )
+            document.set_digest(kind, until, self._folder, old[3] if old else "")
+        return going
+
+    def _close(self, page: Document) -> None:
+        notes = page.notes()
+        ids = " ".join(note.id for note in notes)
+        until = re.sub(r"\W", "", max((note.time for note in notes), default=""))
+        text = f"<!-- ids: {ids} -->\n{page}"
+        self._draft.write(f"{self._folder}{until}-{fingerprint(text)[:12]}.md", text.encode())
+        page.sections = [Section("", [])]
+
+
+def _movable(section: Section) -> list[Note]:
+    """Oldest first. Open blockers stay, and so does whatever a person wrote or added to."""
+    if section.kind is Kind.BLOCKER:
+        return []
+    notes = [note for note, lines in section.items() if note.time and len(lines) == 1]
+    return sorted(notes, key=lambda note: note.time)
+
+
+def _ids(reader: Reader, name: str) -> frozenset[str]:
+    if (ids := _IDS.get(name)) is not None:
+        return ids
+    if not name.endswith(".md"):
+        return frozenset()
+    if not (index := _INDEX.match(reader.files.read(name) or b"")):
+        return frozenset(note.id for note in reader.document(name).notes())
+    ids = frozenset(index[1].decode().split())
+    return _IDS.put(name, ids, len(ids))

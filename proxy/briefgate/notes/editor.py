@@ -1,0 +1,154 @@
+"""What each kind of note does to a notebook's files."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from briefgate.notes.archive import Archive
+from briefgate.notes.components import component_file, component_of
+from briefgate.notes.layout import (
+    COMPLETE,
+    CONTEXT,
+    DECISIONS,
+    IN_PROGRESS,
+    REVIEW,
+    homes,
+    progress,
+)
+from briefgate.notes.note import Kind, Note, now
+from briefgate.notes.shelf import Draft, Reader
+
+# Shorter than this, part of a blocker's text is too little to tell which one is meant.
+_MIN_PART = 8
+
+
+class Editor:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.archived: dict[str, list[Note]] = {}
+        """After `finish`: the entries that each file gave up to stay short."""
+        self._archives: dict[str, Archive] = {}
+
+    def changes_something(self, note: Note, components: frozenset[str] = frozenset()) -> bool:
+        """False for a repeat. `components` are those whose notes the writer was told."""
+        components |= {note.component}
+        if note.kind is Kind.RESOLVED:
+            return bool(self._blockers_named(note))
+        if note.kind is Kind.STATUS:
+            return status_of(self.draft, note.component) != note.text
+        files = dict.fromkeys([CONTEXT, DECISIONS, *map(component_file, filter(None, components))])
+        scoped = note.kind in (Kind.BLOCKER, Kind.HANDOFF, Kind.SUMMARY)
+        quoted = note.is_quoted
+        documents = map(self.draft.document, files)
+        for old in [old for d in documents for old in d.notes() if old.words == note.words]:
+            if quoted or (old.kind is note.kind and (not scoped or _covers(old, note, components))):
+                return False
+        # A blocker can come back, and so can an instruction. Other notes are said once for good.
+        if note.kind in (Kind.BLOCKER, Kind.HANDOFF):
+            return True
+        return note not in self._archive(homes(note)[0])
+
+    def apply(self, note: Note) -> None:
+        if note.kind is Kind.RESOLVED:
+            self.resolve(set(self._blockers_named(note)).__contains__)
+        elif note.kind is Kind.STATUS:
+            self._set_status(note.component, note.text)
+        else:
+            self._add(note)
+
+    def hold(self, note: Note) -> bool:
+        """Set a note aside for review. False if it is already waiting."""
+        name = f"{REVIEW}/{note.id}.md"
+        if self.draft.document(name).notes():
+            return False
+        self.draft.edit(name).add(note)
+        return True
+
+    def resolve(self, chosen: Callable[[Note], bool]) -> None:
+        gone = self.draft.edit(CONTEXT).remove(lambda n: n.kind is Kind.BLOCKER and chosen(n))
+        self._archive(CONTEXT).add((replace(n, kind=Kind.RESOLVED), more) for n, more in gone)
+
+    def finish(self) -> None:
+        """Bring the state up to date, keep the files short, and save."""
+        edited = [n for n in self.draft.edited if n in (CONTEXT, DECISIONS) or component_of(n)]
+        if self.draft.changes().keys() & edited:
+            self.draft.edit(DECISIONS)
+            self._set_state()
+            for name in dict.fromkeys([CONTEXT, *edited]):
+                if moved := self._archive(name).trim():
+                    self.archived[name] = moved
+        self.draft.save()
+
+    def _add(self, note: Note) -> None:
+        def superseded(old: Note) -> bool:
+            scope = (old.kind, old.branch, old.component)
+            return bool(old.time) and scope == (Kind.HANDOFF, note.branch, note.component)
+
+        replaced: dict[Note, list[str]] = {}
+        for name in homes(note):
+            document = self.draft.edit(name)
+            if note.kind is Kind.HANDOFF:
+                for old, details in document.remove(superseded):
+                    replaced.setdefault(old, []).extend(details)
+            document.add(note)
+        self._archive(CONTEXT).add(replaced.items())
+        if note.component:
+            self.draft.edit(component_file(note.component))
+            if note.kind is Kind.SUMMARY and not progress(status_of(self.draft, note.component)):
+                self._set_status(note.component, IN_PROGRESS)
+
+    def _set_status(self, component: str, status: str) -> None:
+        if component:
+            self.draft.edit(component_file(component)).set_field("", status)
+        else:
+            self.draft.edit(CONTEXT).set_field("Status", status)
+
+    def _set_state(self) -> None:
+        context = self.draft.edit(CONTEXT)
+        status = context.field("Status") or IN_PROGRESS
+        complete, total = count_complete(self.draft)
+        if total and status in (IN_PROGRESS, COMPLETE):
+            status = COMPLETE if complete == total else IN_PROGRESS
+        context.set_field("Status", status)
+        if not self.draft.problem:
+            context.set_field("Components", f"{complete}/{total} complete")
+        context.set_field("Last updated", now())
+
+    def _blockers_named(self, request: Note) -> list[Note]:
+        """By id or by text; failing that, the one blocker whose text holds or is held in it."""
+        blockers = self.draft.document(CONTEXT).notes(Kind.BLOCKER)
+        if by_id := [blocker for blocker in blockers if blocker.id == request.words]:
+            return by_id
+        blockers = [b for b in blockers if not request.branch or b.branch in ("", request.branch)]
+        same = [blocker for blocker in blockers if blocker.words == request.words]
+        own = [b for b in same if b.reaches(request.branch, frozenset([request.component]))]
+        alike = same or [b for b in blockers if _overlap(b.words, request.words)]
+        return own or (alike if len(alike) == 1 else [])
+
+    def _archive(self, name: str) -> Archive:
+        return self._archives.setdefault(name, Archive(self.draft, name))
+
+
+def status_of(reader: Reader, component: str) -> str:
+    if component:
+        return reader.document(component_file(component)).field("")
+    return reader.document(CONTEXT).field("Status")
+
+
+def count_complete(reader: Reader) -> tuple[int, int]:
+    """Out of the manifest's components or, without one, of all that have a file."""
+    counted = [listed.id for listed in reader.manifest.components] or reader.components()
+    return sum(progress(status_of(reader, name)) == 2 for name in counted), len(counted)
+
+
+def _covers(old: Note, new: Note, components: frozenset[str]) -> bool:
+    if new.kind is Kind.SUMMARY:
+        return old.component == new.component
+    return old.reaches(new.branch, components)
+
+
+def _overlap(first: str, second: str) -> bool:
+    part, whole = sorted((first, second), key=len)
+    if len(part) < _MIN_PART or part not in whole:
+        return False
+    return bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", whole))

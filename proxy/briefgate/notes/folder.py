@@ -1,0 +1,198 @@
+"""Notes as files in a folder, safe for many writers.
+
+Writers take turns under a lock. New contents are staged first, so a full disk changes nothing.
+A journal then commits the update, and each file is renamed into place; whoever comes next
+finishes the journal of a writer that was killed. People's editors take no lock, so a file that
+changed since we read it is merged, never overwritten.
+"""
+
+import os
+import stat
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from briefgate.core.errors import Forbidden, Unavailable
+from briefgate.core.lru import LRU
+from briefgate.notes.layout import ADDED, PATTERNS, WORK, is_ours
+from briefgate.notes.merge import merge
+
+IGNORE = "# Notes stay out of git until you run `briefgate notes share`.\n" + "".join(
+    f"/{pattern}\n" for pattern in (".gitignore", *PATTERNS, ADDED)
+)
+
+_JOURNAL = f"{WORK}/journal"
+_LOCK_SECONDS = 30
+
+_Changes = dict[str, tuple[bytes | None, bytes | None]]
+"""Each file's content as we read it, and as we want it."""
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._prefix = f"{path}{os.sep}"
+        self._contents: LRU[str, tuple[object, bytes]] = LRU(1 << 20)
+
+    def view(self) -> "Folder":
+        if os.access(self._prefix + _JOURNAL, os.F_OK):
+            with suppress(Unavailable), self.lock():  # on a read-only disk, read what is there
+                pass
+        return self
+
+    def read(self, name: str) -> bytes | None:
+        with self._reporting("read"):
+            try:
+                found = os.stat(self._prefix + name)  # noqa: PTH116 (pathlib doubles the cost)
+            except FileNotFoundError:
+                return None
+            stamp = found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+            if (cached := self._contents.get(name)) and cached[0] == stamp:
+                return cached[1]
+            if (data := _content(self.locate(name))) is not None:
+                self._contents.put(name, (stamp, data), len(data) + 100)
+            return data
+
+    def names(self, folder: str) -> tuple[str, ...]:
+        names: list[str] = []
+        with self._reporting("read"), suppress(FileNotFoundError):
+            for entry in list(os.scandir(self._prefix + folder)):
+                name = f"{folder}/{entry.name}"
+                names += self.names(name) if entry.is_dir(follow_symlinks=False) else [name]
+        return tuple(sorted(names))
+
+    @contextmanager
+    def lock(self) -> Iterator["_Transaction"]:
+        with self._reporting("saved"):
+            work = self.locate(WORK)
+            work.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.locate(f"{WORK}/lock")).acquire(_LOCK_SECONDS, poll_interval=0.002):
+                transaction = _Transaction(self, work)
+                transaction.prepare()
+                yield transaction
+
+    def locate(self, name: str) -> Path:
+        """A file's real path, unless a link leads out of the folder."""
+        path = self.path
+        for part in name.split("/"):
+            if (path := path / part).is_symlink():
+                path = Path(os.path.realpath(path))
+                if not path.is_relative_to(os.path.realpath(self.path)):
+                    raise Forbidden(f"{name} is a link out of the notes folder. Remove the link.")
+        return path
+
+    @contextmanager
+    def _reporting(self, done: str) -> Iterator[None]:
+        try:
+            yield
+        except Timeout:
+            raise Unavailable("The notes are locked by another process. Try again.") from None
+        except OSError as error:
+            where = f"{self.path.parent.name}/{self.path.name}"
+            raise Unavailable(
+                f"The notes in {where} cannot be {done}: {error.strerror or error}."
+            ) from None
+
+
+class _Transaction:
+    def __init__(self, folder: Folder, work: Path) -> None:
+        self._folder, self._work = folder, work
+        self._read: dict[str, bytes | None] = {}
+        self.names = folder.names
+
+    def read(self, name: str) -> bytes | None:
+        if name not in self._read:
+            self._read[name] = self._folder.read(name)
+        return self._read[name]
+
+    def prepare(self) -> None:
+        """Hide a new folder from git, and finish what a killed writer had committed."""
+        if not (self._work / ".gitignore").exists():
+            if not os.path.lexists(ignore := self._folder.path / ".gitignore"):
+                self._stage("new", IGNORE.encode()).replace(ignore)
+            self._stage("new", b"*\n").replace(self._work / ".gitignore")
+        if journal := _content(self._folder.locate(_JOURNAL)):
+            with suppress(msgspec.DecodeError):
+                changes = msgspec.msgpack.decode(journal, type=_Changes)
+                self._commit({name: changes[name] for name in changes if is_ours(name)})
+            (self._work / "journal").unlink(missing_ok=True)
+
+    def save(self, changes: Mapping[str, bytes | None]) -> None:
+        self._commit({name: (self.read(name), data) for name, data in changes.items()})
+        self._read.clear()
+
+    def _commit(self, changes: _Changes) -> None:
+        moves = []
+        for number, (name, (old, new)) in enumerate(changes.items()):
+            path = self._folder.locate(name)
+            if path.exists() and not os.access(path, os.W_OK):
+                raise PermissionError(0, f"{name} is read-only")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not os.access(path.parent, os.W_OK):
+                raise PermissionError(0, f"the folder of {name} is read-only")
+            moves.append((path, old, new, self._stage(str(number), new or b"", like=path)))
+        if len(moves) > 1:
+            self._stage("new", msgspec.msgpack.encode(changes)).replace(self._work / "journal")
+        for move in moves:
+            self._install(*move)
+        (self._work / "journal").unlink(missing_ok=True)
+
+    def _install(self, path: Path, old: bytes | None, new: bytes | None, staged: Path) -> None:
+        # A second name for the file that we replace shows what an editor writes to it meanwhile.
+        replaced = self._work / "replaced"
+        replaced.unlink(missing_ok=True)
+        with suppress(OSError):
+            os.link(path, replaced)
+        if (current := _content(path)) != old and path.suffix == ".md":
+            staged = self._stage("new", (new := _merge(old, current, new)) or b"", like=path)
+        if new is None:
+            staged.unlink()
+            path.unlink(missing_ok=True)
+        else:
+            staged.replace(path)
+        if (late := _content(replaced)) not in (current, None) and path.suffix == ".md":
+            both = _merge(current, late, new)
+            self._install(path, new, both, self._stage("new", both or b"", like=path))
+        replaced.unlink(missing_ok=True)
+
+    def _stage(self, name: str, data: bytes, like: Path | None = None) -> Path:
+        return write_new(self._work / name, data, like)
+
+
+def write_new(path: Path, data: bytes, like: Path | None = None) -> Path:
+    """Write a file that is about to be renamed into place, with the permissions of `like`."""
+    path.unlink(missing_ok=True)
+    try:
+        with path.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if like and like.exists():
+            path.chmod(stat.S_IMODE(like.stat().st_mode))
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
+    return path
+
+
+def _merge(base: bytes | None, edited: bytes | None, new: bytes | None) -> bytes | None:
+    try:
+        return merge(base, edited, new)
+    except ValueError as error:
+        raise OSError(0, f"a file is not text ({error})") from None
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise OSError(0, f"{path.name} is not a regular file")
+        if not (data := path.read_bytes()):
+            time.sleep(0.02)  # an editor may have emptied it, and be about to write
+            data = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    return data

@@ -1,0 +1,73 @@
+"""Notes in a checkout: committing them, and pulling them from a gateway."""
+
+import json
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from briefgate.core.errors import BriefgateError, InvalidInput
+from briefgate.core.text import storable
+from briefgate.notes.folder import IGNORE, Folder
+from briefgate.notes.layout import ADDED, PATTERNS, PULLED, is_ours
+from briefgate.notes.lines import readable, split
+from briefgate.notes.merge import merge
+
+DRIVER = "briefgate-notes"
+
+
+def share(path: Path) -> None:
+    """Stop ignoring the notes in `path`, and have git merge them with our driver."""
+    ignored, merged = IGNORE.splitlines(), [f"/{name} merge={DRIVER}" for name in PATTERNS]
+    command = f"{shlex.quote(sys.executable)} -m briefgate notes merge %O %A %B"
+    inside = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    _git(inside, "config", "--local", f"merge.{DRIVER}.driver", command)
+    _git(inside, "config", "--local", f"merge.{DRIVER}.name", "briefgate's notes")
+    with Folder(path).lock() as files:
+        # The file stays: without one, the next clone to write a note would ignore them again.
+        comment = ["# These notes are committed. In each clone, run `briefgate notes share` once."]
+        files.save(
+            {
+                ".gitignore": _with_lines(files.read(".gitignore"), comment, without=ignored),
+                ".gitattributes": _with_lines(files.read(".gitattributes"), merged),
+            }
+        )
+
+
+def pull(path: Path, theirs: Mapping[str, str]) -> list[str]:
+    """Merge a gateway's files into `path`, keeping what was written there. Returns what changed."""
+    if strange := [name for name in theirs if name == PULLED or not is_ours(name)]:
+        raise InvalidInput(f"The gateway sent {strange[0]!r}, which is not a notes file.")
+    if not theirs:
+        return []
+    with Folder(path).lock() as files:
+        pulled = json.loads(files.read(PULLED) or "{}")
+        changes = {}
+        for name, text in theirs.items():
+            old, new = files.read(name), storable(text).encode()
+            base = storable(pulled[name]).encode() if name in pulled and old else None
+            try:
+                merged = new if name == ADDED else merge(base, old, new)
+            except ValueError as error:
+                raise InvalidInput(f"{path / name} is not text ({error}). Move it.") from None
+            if merged != old:
+                changes[name] = merged
+        files.save({**changes, PULLED: json.dumps(theirs).encode()})
+    return list(changes)
+
+
+def _with_lines(data: bytes | None, wanted: list[str], without: list[str] | None = None) -> bytes:
+    spelling, lines = split(data or b"")
+    lines = [line for line in lines if readable(line) not in (without or ())]
+    present = set(map(readable, lines))
+    return spelling.join(lines + [x + spelling.newline for x in wanted if x not in present])
+
+
+def _git(folder: Path, *arguments: str) -> None:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+    except OSError as error:
+        raise BriefgateError(f"git cannot be run: {error.strerror}.") from None
+    if done.returncode:
+        raise BriefgateError(f"git could not be set up: {done.stderr.strip()}")

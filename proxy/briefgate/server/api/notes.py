@@ -1,0 +1,166 @@
+"""A workflow's notes. Any key reads, adds and resolves; only an admin's curates."""
+
+from dataclasses import replace
+from posixpath import dirname, normpath
+from typing import Any
+from urllib.parse import unquote
+
+from starlette.routing import Route
+
+from briefgate.core.errors import InvalidInput, Refusal
+from briefgate.director import assemble
+from briefgate.notes import Manifest, Notebook, Work, curation, listing, parse_update
+from briefgate.notes.components import check_component
+from briefgate.notes.listing import State, describe
+from briefgate.notes.note import Kind, Note, safe
+from briefgate.notes.promotion import BRIEF, add_to_brief
+from briefgate.server.api.handling import WORKFLOW, Call, endpoint
+
+
+def list_notes(call: Call) -> dict[str, Any]:
+    """The state of the work, and the notes, oldest first."""
+    query = call.request.query_params
+    overview = _notebook(call).overview(query.get("archived", "").lower() in ("true", "1"))
+    if kind := query.get("kind"):
+        if kind not in list(Kind):
+            raise InvalidInput(f"`kind` is wrong. Use one of: {', '.join(Kind)}.")
+        overview["notes"] = [note for note in overview["notes"] if note["kind"] == kind]
+    if query.get("component"):
+        component = check_component(query["component"])
+        overview["notes"] = [note for note in overview["notes"] if note["component"] == component]
+    return overview
+
+
+def add_notes(call: Call) -> dict[str, Any]:
+    """Record a context update."""
+    notebook, agent = _notebook(call), unquote(call.request.headers.get("x-briefgate-agent", ""))
+    # Agents hold ordinary keys too, so only an admin's word is known to be a person's.
+    recorded = notebook.record(
+        parse_update(call.json()),
+        replace(call.actor, agent=agent),
+        _work(call),
+        reviewed=call.caller.admin and not agent,
+    )
+    if recorded.kept or recorded.held:
+        counts = f"{recorded.kept} kept, {recorded.held} held"
+        call.audit("notes.add", " ".join([f"{call.workflow}: {counts}", *recorded.ids]))
+    keys = ("kept", "held", "ids", "component", "unmatched")
+    return {key: getattr(recorded, key) for key in keys}
+
+
+def get_context(call: Call) -> dict[str, str]:
+    """The notes that a conversation about the given paths is told."""
+    entries = _notebook(call).entries(call.actor, _work(call))
+    return {"text": assemble(entries)}
+
+
+def get_files(call: Call) -> dict[str, Any]:
+    """The text of each notes file, with the archive."""
+    return {"files": listing.texts(_notebook(call).read())}
+
+
+def initialize(call: Call) -> dict[str, Any]:
+    """Create the missing files, for the manifest in the body or else for manifest.json."""
+    notebook = _notebook(call)
+    given = call.json() if call.body.strip() else None
+    notebook.initialize(None if given is None else Manifest.from_dict(given))
+    call.audit("notes.initialize", call.workflow)
+    return notebook.overview()
+
+
+def resolve_note(call: Call) -> dict[str, Any]:
+    """Clear an open blocker."""
+    note = curation.resolve(_notebook(call), call.request.path_params["note"])
+    return _changed(call, "resolve", note, State.ARCHIVED)
+
+
+def accept_note(call: Call) -> dict[str, Any]:
+    """Accept a note that waits for review. Needs an admin key."""
+    call.caller.require_admin("accept notes")
+    note = curation.accept(_notebook(call), call.request.path_params["note"])
+    return _changed(call, "accept", note, State.CURRENT)
+
+
+def delete_note(call: Call) -> dict[str, Any]:
+    """Delete a note, from the archive too. Needs an admin key."""
+    call.caller.require_admin("delete notes")
+    return _changed(
+        call, "delete", *curation.remove(_notebook(call), call.request.path_params["note"])
+    )
+
+
+def plan_promotion(call: Call) -> dict[str, Any]:
+    """What promoting a note would write, and where. Needs an admin key."""
+    _, folder, text = _promotion(call)
+    return {"folder": folder, "text": text, "writable": call.project.root is not None}
+
+
+def promote_note(call: Call) -> dict[str, str]:
+    """Move a note into its folder's _CONTEXT.md. Needs an admin key."""
+    note, folder, text = _promotion(call)
+    if call.project.root is None:
+        raise Refusal(
+            409,
+            "The gateway cannot write to this project's repository. "
+            f"Run `briefgate notes promote {note.id}` in a checkout, and commit the brief.",
+        )
+    with _notebook(call).edit() as editor:
+        promoted = add_to_brief(call.project.root, folder, text)
+        curation.erase(editor, note)
+    call.audit("notes.promote", f"{call.workflow}: {note.id} to {promoted.path}")
+    return promoted._asdict()
+
+
+def _promotion(call: Call) -> tuple[Note, str, str]:
+    """The note, the folder of its brief, and the text to put there."""
+    call.caller.require_admin("promote notes")
+    if "context" not in call.project.settings.briefs.formats:
+        raise InvalidInput(f"No agent would read {BRIEF}: add `context` to `briefs.formats` first.")
+    reader = _notebook(call).read()
+    note, _, _ = listing.find(reader, call.request.path_params["note"])
+    if note.kind in (Kind.RESOLVED, Kind.STATUS):
+        raise InvalidInput(f"{note.id} records a change of state, which has no place in a brief.")
+    folder = note.component
+    if listed := reader.manifest.get(note.component):
+        is_folder = call.project.tree().kind(listed.file) == "dir"
+        folder = listed.file if is_folder else dirname(listed.file)
+    text = safe(note.text, call.services.hub.redactor)
+    return note, call.request.query_params.get("folder", folder), text
+
+
+def _changed(call: Call, action: str, note: Note, state: State) -> dict[str, Any]:
+    call.audit(f"notes.{action}", f"{call.workflow}: {note.kind} {note.id}")
+    return describe(note, state)
+
+
+def _notebook(call: Call) -> Notebook:
+    return call.services.hub.notebooks.get(call.project, call.workflow)
+
+
+def _work(call: Call) -> list[Work]:
+    work = []
+    for given in call.request.query_params.getlist("path"):
+        path = normpath(given.replace("\\", "/"))
+        if path.startswith("/") or path.partition("/")[0] == "..":
+            raise InvalidInput(f"`path` is wrong. Give {given!r:.100} from the project's root.")
+        path, project = "" if path == "." else path, call.project
+        found = call.services.hub.briefs.for_path(project.tree(), path, project.settings.briefs)
+        work.append(Work(path, max((brief.folder for brief in found.briefs), key=len, default="")))
+    return work
+
+
+routes = [
+    Route(f"{WORKFLOW}/notes{path}", endpoint(handler), methods=[method])
+    for method, path, handler in (
+        ("GET", "", list_notes),
+        ("POST", "", add_notes),
+        ("GET", "/context", get_context),
+        ("GET", "/files", get_files),
+        ("POST", "/initialize", initialize),
+        ("DELETE", "/{note}", delete_note),
+        ("POST", "/{note}/resolve", resolve_note),
+        ("POST", "/{note}/accept", accept_note),
+        ("GET", "/{note}/promote", plan_promotion),
+        ("POST", "/{note}/promote", promote_note),
+    )
+]

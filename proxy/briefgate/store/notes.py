@@ -1,0 +1,86 @@
+"""The notes of git projects: one row for each Markdown file, and a revision for each workflow."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from briefgate.store.database import metadata
+
+# Names are compared by their bytes, so that a folder's files are one range of the primary key.
+_NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+files = sa.Table(
+    "note_files",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("workflow", sa.Text, primary_key=True),
+    sa.Column("name", _NAME, primary_key=True),
+    sa.Column("content", sa.Text, nullable=False),
+)
+revisions = sa.Table(
+    "note_revisions",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("workflow", sa.Text, primary_key=True),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+)
+
+
+class Book(NamedTuple):
+    project: str
+    workflow: str
+
+
+def _of_book(table: sa.Table) -> sa.ColumnElement[bool]:
+    return (table.c.project == sa.bindparam("p")) & (table.c.workflow == sa.bindparam("w"))
+
+
+_NAMED = _of_book(files) & (files.c.name == sa.bindparam("n"))
+_BELOW = _of_book(files) & files.c.name.between(sa.bindparam("low"), sa.bindparam("high"))
+_REVISION = sa.select(revisions.c.revision).where(_of_book(revisions))
+_ADVANCE = revisions.update().where(_of_book(revisions)).values(revision=revisions.c.revision + 1)
+_READ = sa.select(files.c.content).where(_NAMED)
+_READ_FOLDER = sa.select(files.c.name, files.c.content).where(_BELOW)
+_NAMES = sa.select(files.c.name).where(_BELOW).order_by(files.c.name)
+_UPDATE = files.update().where(_NAMED).values(content=sa.bindparam("text"))
+_DELETE = files.delete().where(_NAMED)
+
+
+def revision(connection: sa.Connection, book: Book) -> int:
+    """Grows with every write."""
+    return connection.execute(_REVISION, _keys(book)).scalar() or 0
+
+
+def read(connection: sa.Connection, book: Book, name: str) -> bytes | None:
+    content: str | None = connection.execute(_READ, _keys(book, n=name)).scalar()
+    return None if content is None else content.encode()
+
+
+def read_folder(connection: sa.Connection, book: Book, folder: str) -> dict[str, bytes]:
+    rows = connection.execute(_READ_FOLDER, _range(book, folder))
+    return {name: content.encode() for name, content in rows}
+
+
+def names(connection: sa.Connection, book: Book, folder: str) -> tuple[str, ...]:
+    return tuple(connection.execute(_NAMES, _range(book, folder)).scalars().all())
+
+
+def write(connection: sa.Connection, book: Book, changes: Mapping[str, bytes | None]) -> None:
+    """The caller holds this book's lock. None removes a file."""
+    for name, data in changes.items():
+        if data is None:
+            connection.execute(_DELETE, _keys(book, n=name))
+        elif not connection.execute(_UPDATE, _keys(book, n=name, text=data.decode())).rowcount:
+            row = {**book._asdict(), "name": name, "content": data.decode()}
+            connection.execute(files.insert(), row)
+    if not connection.execute(_ADVANCE, _keys(book)).rowcount:
+        connection.execute(revisions.insert(), {**book._asdict(), "revision": 1})
+
+
+def _keys(book: Book, **more: str) -> dict[str, Any]:
+    return {"p": book.project, "w": book.workflow, **more}
+
+
+def _range(book: Book, folder: str) -> dict[str, Any]:
+    return _keys(book, low=f"{folder}/", high=f"{folder}/\U0010ffff")
