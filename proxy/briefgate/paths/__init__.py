@@ -1,6 +1,8 @@
 """Which files a prompt, a reply or a tool call refers to, and which of them it writes."""
 
+from briefgate.paths.calls import inner_calls
+from briefgate.paths.finder import Finder
 from briefgate.paths.frame import Frame
 from briefgate.paths.tree import Tree
 
-__all__ = ["Frame", "Tree"]
+__all__ = ["Finder", "Frame", "Tree", "inner_calls"]

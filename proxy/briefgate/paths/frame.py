@@ -19,6 +19,8 @@ class Frame:
     aliases: tuple[str, ...] = ()
     """Other spellings of `root`, such as a link to it."""
     windows: bool = field(init=False, compare=False)
+    top: str = field(init=False, compare=False, repr=False)
+    """The root, as `locate` gives it."""
     _roots: tuple[str, ...] = field(init=False, compare=False, repr=False)
     _cwd: str = field(init=False, compare=False, repr=False)
 
@@ -29,6 +31,7 @@ class Frame:
         roots = [self.locate(root, "/") for root in (self.root or "/\0", *self.aliases)]
         folders = (self._fold(root.rstrip("/") + "/") for root in roots)
         object.__setattr__(self, "_roots", tuple(sorted(folders, key=len, reverse=True)))
+        object.__setattr__(self, "top", roots[0])
         object.__setattr__(self, "_cwd", self.locate(self.cwd, roots[0]))
 
     def locate(self, path: str, base: str | None = None) -> str:

@@ -1,0 +1,155 @@
+"""References in tool calls. The agent's rules say what each tool and argument is."""
+
+import json
+import re
+from typing import Any
+
+from briefgate.config.agent_rules import Role, ToolRule
+from briefgate.config.agents import Agent, pattern
+from briefgate.paths.found import Found, alternatives, is_pattern
+from briefgate.paths.javascript import Script
+from briefgate.paths.patches import read_patch
+from briefgate.paths.prose import read_prose
+from briefgate.paths.shell import UNKNOWN, Shell
+from briefgate.paths.snippets import read_snippet
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_MEMBER = re.compile(rf"\s*+[{{,]\s*+({_STRING}\s*+:\s*+(?:{_STRING}|[\w.-]++(?=\s*[,}}])))")
+_LINES = re.compile(r"(?::\d+(?:[-:]\d+)?|#L\d+(?:-L?\d+)?)$")
+_DEEPEST = 16
+
+Call = tuple[str, Any]
+
+
+def inner_calls(agent: Agent, name: str, arguments: str) -> list[Call]:
+    """The calls that a call stands for, with parsed arguments. A plain call gives itself."""
+    return unwrapped(agent, name, parse_arguments(arguments))
+
+
+def parse_arguments(arguments: str) -> Any:
+    """JSON; or the members that came before it broke off; or a custom tool's raw input."""
+    try:
+        return json.loads(arguments, strict=False)
+    except (ValueError, RecursionError):
+        return leading_members(arguments) or arguments
+
+
+def leading_members(arguments: str) -> dict[str, Any]:
+    """The complete members at the start of a JSON object, up to its first list or object."""
+    members, position = [], 0
+    while member := _MEMBER.match(arguments, position):
+        members.append(member[1])
+        position = member.end()
+    try:
+        return dict(json.loads(f"{{{','.join(members)}}}", strict=False))
+    except ValueError:
+        return {}
+
+
+def unwrapped(agent: Agent, name: str, arguments: Any, depth: int = 0) -> list[Call]:
+    rule = agent.tool(name)
+    calls: list[Call] = []
+    if rule.wraps and isinstance(arguments, dict):
+        inner, given = (arguments.get(key) for key in rule.wraps)
+        if isinstance(inner, str):
+            calls = [(inner, parse_arguments(given) if isinstance(given, str) else given or {})]
+    elif rule.calls_on:
+        keyed = isinstance(arguments, dict)
+        source = arguments.get("input", arguments.get("code")) if keyed else arguments
+        calls = Script(source, rule.calls_on).calls if isinstance(source, str) else []
+    if not calls or depth > 2:
+        return [(name, arguments)]
+    return [call for inner, given in calls for call in unwrapped(agent, inner, given, depth + 1)]
+
+
+def read_call(found: Found, agent: Agent, name: str, arguments: Any) -> None:
+    for tool, given in unwrapped(agent, name, arguments):
+        rule = agent.tool(tool)
+        if rule.access != "skip":
+            given = given if isinstance(given, dict) else {"input": given}
+            _Reader(found, agent, rule, given).members(given, found.frame.locate("."), 0)
+
+
+class _Reader:
+    def __init__(self, found: Found, agent: Agent, rule: ToolRule, given: dict[str, Any]) -> None:
+        self._found, self._agent, self._rule = found, agent, rule
+        self._may_write = rule.access != "read" and not any(
+            isinstance(value := given.get(key), str | bool)
+            and pattern(values).fullmatch(str(value).lower())
+            for key, values in rule.reads_if.items()
+        )
+
+    def members(self, members: dict[str, Any], base: str, depth: int) -> None:
+        found, count = self._found, self._found.count
+        roles = {key: self._role(key, value) for key, value in members.items()}
+        texts = {role: text for key, role in roles.items() if isinstance(text := members[key], str)}
+        start, base = base, found.frame.locate(texts.get("workdir", "."), base)
+        for key, value in members.items():
+            role = roles[key]
+            if role == "command" and (words := _words(key, value, members.get("args"))):
+                Shell(found, base, may_write=self._runs).read(words)
+            elif role == "glob":
+                self._value(role, value, found.frame.locate(texts.get("path", "."), base), depth)
+            elif role not in ("skip", "workdir"):
+                self._value(role, value, base, depth)
+        if base != start and count == found.count and (folder := found.place(base)):
+            found.add(folder)
+
+    @property
+    def _runs(self) -> bool:
+        return self._may_write and self._rule.access == "run"
+
+    def _role(self, key: str, value: Any) -> Role | None:
+        role = self._agent.role(self._rule, key)
+        if role or key != "input" or not isinstance(value, str) or self._rule.access == "read":
+            return role
+        if value.lstrip().startswith("*** Begin Patch"):
+            return "patch"
+        if self._rule.access == "write":
+            return None
+        return "code" if self._rule.calls_on else "command"
+
+    def _value(self, role: Role | None, value: Any, base: str, depth: int) -> None:
+        if isinstance(value, str):
+            self._text(role, value, base, depth)
+        elif isinstance(value, dict) and depth < _DEEPEST:
+            self.members(value, base, depth + 1)
+        elif isinstance(value, list) and depth < _DEEPEST:
+            for item in value:
+                self._value(role, item, base, depth + 1)
+
+    def _text(self, role: Role | None, text: str, base: str, depth: int) -> None:
+        found = self._found
+        writes = self._may_write and self._rule.access == "write"
+        if role in ("path", "source"):
+            if text.startswith('["') and isinstance(items := parse_arguments(text), list):
+                self._value(role, items, base, depth + 1)
+            else:
+                self._path(text.strip(), base, write=writes and role == "path")
+        elif role == "glob":
+            for glob in alternatives(text):
+                if ("/" in glob and is_pattern(glob)) or found.kind(found.place(glob, base)):
+                    self._path(glob, base, write=False)
+        elif role == "command":
+            Shell(found, base, may_write=self._runs).read(text)
+        elif role == "patch":
+            read_patch(found, text, base, write=self._may_write)
+        elif role == "code" and self._rule.access != "write":
+            read_snippet(found, text, base, may_write=self._runs)
+        elif role == "prose" or self._rule.access != "write":
+            read_prose(found, text)
+
+    def _path(self, text: str, base: str, *, write: bool) -> None:
+        if not text.startswith((UNKNOWN, "!")):
+            if not self._found.kind(self._found.place(text, base)):
+                text = _LINES.sub("", text.removeprefix("@")).replace(UNKNOWN, "**")
+            self._found.add_path(text, base, write=write)
+
+
+def _words(key: str, value: Any, arguments: Any) -> list[str]:
+    """A command given as a program and its arguments. `commands` holds whole lines instead."""
+    if isinstance(value, str) and isinstance(arguments, list) and " " not in value:
+        value = [value, *arguments]
+    if not isinstance(value, list) or key.endswith("s") or len(value) < 2:
+        return []
+    return [word for word in value if isinstance(word, str)]

@@ -1,0 +1,50 @@
+"""The way into this package."""
+
+from briefgate.config.agents import Agent
+from briefgate.core.values import Reference
+from briefgate.paths.calls import leading_members, parse_arguments, read_call
+from briefgate.paths.found import Found
+from briefgate.paths.frame import Frame
+from briefgate.paths.messages import read_prompt, read_reply
+from briefgate.paths.tree import Tree
+
+# A streamed call is looked at after every chunk, so each look must stay short.
+_OPENING = 4096
+
+
+class Finder:
+    """Finds references in order, each path once. No input makes it raise."""
+
+    def __init__(self, tree: Tree, frame: Frame, agent: Agent) -> None:
+        self._tree, self._frame, self._agent = tree, frame, agent
+
+    def in_prompt(self, text: str) -> list[Reference]:
+        """`text` is one user message, with a line break between its blocks."""
+        found = Found(self._tree, self._frame)
+        read_prompt(found, self._agent, text)
+        return found.references()
+
+    def in_reply(self, text: str) -> list[Reference]:
+        found = Found(self._tree, self._frame)
+        read_reply(found, self._agent, text)
+        return found.references()
+
+    def in_call(self, name: str, arguments: str) -> list[Reference]:
+        """`arguments` is JSON text, or a custom tool's raw input."""
+        return self._in_call(name, parse_arguments(arguments))
+
+    def writes_so_far(self, name: str, partial_arguments: str) -> list[Reference] | None:
+        """What a call that is still streaming writes, or None while that is not yet certain."""
+        rule = self._agent.tool(name)
+        if rule.access in ("read", "skip"):
+            return []
+        members = leading_members(partial_arguments[:_OPENING]) if rule.one_file else {}
+        named = any(self._agent.role(rule, key) == "path" for key in members)
+        if not named or not members.keys() >= rule.reads_if.keys():
+            return None
+        return [reference for reference in self._in_call(name, members) if reference.write]
+
+    def _in_call(self, name: str, arguments: object) -> list[Reference]:
+        found = Found(self._tree, self._frame)
+        read_call(found, self._agent, name, arguments)
+        return found.references()

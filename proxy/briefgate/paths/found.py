@@ -1,0 +1,155 @@
+"""The references found so far in one text or call. Every path is checked against the root here."""
+
+import fnmatch
+import re
+from itertools import islice
+from urllib.parse import unquote
+
+from briefgate.core.values import Reference
+from briefgate.paths.frame import Frame
+from briefgate.paths.tree import Kind, Tree
+
+LONGEST_PATH = 1024
+
+_EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,11}$")
+_SCHEME = re.compile(r"[A-Za-z][\w+.-]+://")
+_CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+_WILDCARD = re.compile(r"[*?\[]")
+_BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
+_MOST_MATCHES = 64
+# Tree entries and shell operators that one input may cost, however large the input or the tree.
+_EFFORT = 200_000
+
+
+def has_extension(path: str) -> bool:
+    return bool(_EXTENSION.search(path[-14:]))
+
+
+def is_pattern(path: str) -> bool:
+    return bool(_WILDCARD.search(path))
+
+
+def alternatives(word: str) -> list[str]:
+    """The words that `a/{b,c}` stands for."""
+    done: list[str] = []
+    waiting = [word]
+    while waiting and len(done) < _MOST_MATCHES:
+        word = waiting.pop()
+        if "{" in word and len(word) <= LONGEST_PATH and (braces := _BRACES.search(word)):
+            before, after = word[: braces.start()], word[braces.end() :]
+            waiting += [before + part + after for part in reversed(braces[1].split(","))]
+        else:
+            done.append(word)
+    return done
+
+
+class Found:
+    """A `base` is a folder as `Frame.locate` gives it. None is the working directory."""
+
+    def __init__(self, tree: Tree, frame: Frame) -> None:
+        self.tree, self.frame = tree, frame
+        self.count = 0
+        """How often `add` was called, which tells a caller whether a step found anything."""
+        self._writes: dict[str, bool] = {}
+        self._effort = _EFFORT
+
+    def references(self) -> list[Reference]:
+        return [Reference(path, write) for path, write in self._writes.items()]
+
+    def add(self, path: str, write: bool = False) -> None:
+        self.count += 1
+        self._writes[path] = write or self._writes.get(path, False)
+
+    def afford(self, effort: int) -> bool:
+        """Spend on work that is not linear in the text. False once there is nothing left."""
+        self._effort -= effort
+        return self._effort >= 0
+
+    def place(self, spelled: str, base: str | None = None) -> str | None:
+        """The project path that the client means, whether or not it exists."""
+        if spelled.startswith("file://"):
+            spelled = unquote(spelled[7:].removeprefix("localhost"))
+        if not 0 < len(spelled) <= LONGEST_PATH or _SCHEME.match(spelled):
+            return None
+        path = self.frame.inside(spelled, base)
+        if path is None or _CONTROL.search(path):
+            return None
+        return self._recased(path) if self.frame.windows and not self.kind(path) else path
+
+    def kind(self, path: str | None) -> Kind | None:
+        if path is None:
+            return None
+        return self.tree.kind(path) if path else "dir"
+
+    def is_anchored(self, spelled: str, base: str | None = None) -> bool:
+        """Whether a path that does not exist at least starts in a folder that does."""
+        first, slash, _ = spelled.replace("\\", "/").partition("/")
+        if slash and (first in ("", ".", "..", "~") or first.endswith(":")):
+            return True
+        return bool(slash) and self.kind(self.place(first, base)) == "dir"
+
+    def ending_in(self, tail: str) -> str | None:
+        """The only path in the tree whose last parts are `tail`."""
+        paths = self.tree.named(tail.rpartition("/")[2])
+        if "/" in tail and self.afford(len(paths) // 8):
+            paths = [path for path in paths if path.endswith(f"/{tail}")]
+        elif "/" in tail:
+            return None
+        return next(iter(paths)) if len(paths) == 1 else None
+
+    def add_path(self, spelled: str, base: str | None = None, *, write: bool = False) -> None:
+        """Add what is known to be a path or a glob, if it lies inside the root."""
+        path = self.place(spelled, base)
+        if path is None:
+            return
+        if self.kind(path):
+            self.add(path, write)
+        elif "*" in path or "?" in path or (is_pattern(path) and self._matches(path)):
+            self._add_glob(path, write)
+        elif write or has_extension(path) or self.is_anchored(spelled, base):
+            self.add(path, write)
+
+    def _add_glob(self, glob: str, write: bool) -> None:
+        """A glob refers to the files that it matches; failing that, to its fixed folder."""
+        matches = self._matches(glob)
+        if not matches or not is_pattern(glob.rpartition("/")[0]):
+            folder = re.split(r"[*?]", glob, maxsplit=1)[0].rpartition("/")[0]
+            if folder:
+                self.add(folder, write)
+            matches = [path for path in matches if write or self.kind(path) == "file"]
+        for path in matches:
+            self.add(path, write)
+
+    def _matches(self, glob: str) -> list[str]:
+        """What a glob matches now. `**` reaches too far to say which files it is about."""
+        paths = [] if "**" in glob else [""]
+        for part in glob.split("/"):
+            if not paths:
+                break
+            below = (child for folder in paths for child in self._children(folder, part))
+            paths = list(islice(below, _MOST_MATCHES))
+        return paths
+
+    def _children(self, folder: str, glob: str) -> list[str]:
+        prefix = f"{folder}/" if folder else ""
+        if self.kind(prefix + glob):
+            return [prefix + glob]
+        if not is_pattern(glob) or self.kind(folder) != "dir" or not self.afford(200):
+            return []
+        names = self.tree.children(folder)
+        names = fnmatch.filter(names, glob) if self.afford(len(names)) else []
+        return [prefix + name for name in sorted(names) if name[0] != "." or glob[0] == "."]
+
+    def _recased(self, path: str) -> str:
+        """`path` in the tree's own letter case, as far as it exists. Windows ignores case."""
+        parts = path.split("/")
+        for depth, part in enumerate(parts):
+            if self.kind("/".join(parts[: depth + 1])):
+                continue
+            names = self.tree.children("/".join(parts[:depth])) if self.afford(1) else ()
+            self.afford(len(names))
+            alike = [name for name in names if name.lower() == part.lower()]
+            if not alike:
+                break
+            parts[depth] = min(alike)
+        return "/".join(parts)

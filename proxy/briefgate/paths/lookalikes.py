@@ -1,0 +1,54 @@
+"""Telling `src/api` from `and/or`, `text/plain` and `origin/main` when such a folder exists."""
+
+import re
+
+
+def words(text: str) -> frozenset[str]:
+    """A vocabulary, written compactly."""
+    return frozenset(text.split())
+
+
+_USUAL_FOLDERS = words(
+    "src source lib libs app apps pkg packages cmd internal crates services modules components "
+    "test tests spec docs doc scripts tools config configs examples include bin backend frontend "
+    "infra public assets"
+)
+_PAIRED_WORDS = words(
+    "and or read write yes no on off true false input output in out client server he she his her "
+    "start stop open close enable disable pass fail success failure request response get set "
+    "before after up down left right either light dark add remove create update delete import "
+    "export load save encode decode send receive login logout min max key value pros cons if else "
+    "try catch except async await copy paste undo redo show hide push pull frontend backend"
+)
+_MEDIA_TYPE = re.compile(
+    r"text/(plain|html|css|csv|xml|markdown|javascript|event-stream|calendar|yaml|x-.*)"
+    r"|image/(png|jpe?g|gif|webp|avif|heic|tiff|bmp|svg.*|x-.*)"
+    r"|application/(json|pdf|xml|zip|gzip|yaml|javascript|wasm|grpc|octet-stream|x-.*|vnd\..*|.*\+.*)"
+    r"|(audio|video)/(mpeg|mp[34]|ogg|wav|webm|aac|flac|quicktime|x-.*)"
+    r"|multipart/[a-z-]+|font/(woff2?|[to]tf)|(text|image|audio|video|application)/\*"
+)
+_REVISION = re.compile(
+    r"(origin|upstream|refs|remotes|heads|feature|feat|fix|bugfix|hotfix|release|chore|dependabot)/"
+    r"|[^/]+/(main|master|HEAD)$|.*[^./]\.\.+[^./]"
+)
+
+
+def is_usual_folder(path: str) -> bool:
+    """Whether the path starts the way that only paths do."""
+    first = path.partition("/")[0]
+    return first in _USUAL_FOLDERS or first.startswith(".")
+
+
+def is_revision(word: str) -> bool:
+    return not is_usual_folder(word) and bool(_REVISION.match(word))
+
+
+def is_lookalike(word: str) -> bool:
+    """Whether a word with a slash is better known as something other than a folder."""
+    parts = word.lower().split("/")
+    return (
+        bool(_MEDIA_TYPE.fullmatch(word))
+        or is_revision(word)
+        or word.isupper()
+        or all(part in _PAIRED_WORDS or part.isdigit() or len(part) == 1 for part in parts)
+    )

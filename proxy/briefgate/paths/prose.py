@@ -1,0 +1,241 @@
+"""References in sentences, tracebacks and logs. They are all reads.
+
+A word is a reference when the tree bears it out. An existing file is evidence enough. A folder or
+a new file needs more, because `read/write` and `v1/alive` are spelled like paths too.
+
+Words are visited from the end of the text. A name with spaces is found from its last word, which
+has the extension, and then hides the words that it covers.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from briefgate.paths.found import LONGEST_PATH, Found, alternatives, has_extension
+from briefgate.paths.lookalikes import is_lookalike, is_usual_folder, words
+
+# Scripts that put no space between a word and a path.
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_BREAKS = r"""\s"'`<>|,;=\u2013-\u2026\u2190-\u21ff\u2500-\u257f«»\u3001-\u303f\uff01-\uff20"""
+_WORD = re.compile(
+    rf"(?<![^{_BREAKS}])(?:"
+    rf"[^{_BREAKS}./\\]*+(?:[/\\]|\.(?=[^{_BREAKS}]))(?:\{{[^{{}}\s]{{1,200}}+\}}|[^{_BREAKS}])*+"
+    r"|[(*]{0,3}(?P<name>@[\w-]++|[A-Z][a-z]++file\b|[A-Z]{6,12}\b"
+    r"|(?<=`)[\w -]{1,80}+(?=`)|(?<=\")[\w-]++ [\w -]{1,80}+(?=\")"
+    r"|[\w-]++(?=[`\"'*]{0,3} (?:sub)?(?:folder|director(?:y|ies)|dir)s?\b)))"
+)
+_URL = re.compile(rf"://(?<!file://)[^\s\"'`<>)\]\u3001-\u303f\uff01-\uff20{_UNSPACED}]*")
+_GLUED_END = re.compile(rf"\.[A-Za-z][A-Za-z0-9]{{0,7}}(?=[{_UNSPACED}])")
+_UNSPACED_RUN = re.compile(rf"[{_UNSPACED}]+")
+_POSITION = re.compile(r"(?<!^[A-Za-z])(?<!^file)(?<!^file:///[A-Za-z]):|#|\?|\(\d*$|\(\d+\)")
+_INNER_BREAKS = re.compile(r"[()\[\]{}*]|(?<!\b[A-Za-z]):|:(?![/\\])|(?<=\.\w\w)/|(?<=\.\w{3})/")
+_REMOTE = re.compile(r"[\w.-]+@[\w.-]+:")
+_CALL = re.compile(r"(?<![\w./\\-])[\w.]++\((?!\d)")
+_QUOTES = re.compile(r"[\"'`<>|=“‘「：，]")
+_LETTERS = re.compile(r"[A-Za-z]+")
+_NEXT_WORDS = re.compile(r"(?: [\w./-]*[\w/]){1,3}")
+_CALLED_FOLDER = re.compile(r"[`\"'*]{0,3} (?:sub)?(?:folder|director(?:y|ies)|dir)s?\b")
+_MOST_SPACES = 6
+
+_METHODS = words("GET POST PUT PATCH DELETE HEAD OPTIONS")
+_NOT_A_PLACE = words("branch route endpoint url team group remote")
+_FOLDER_NOUNS = words("folder folders directory directories dir")
+_LEADS_TO_A_PLACE = _FOLDER_NOUNS | words(
+    "in under inside within into at from cd ls open see check refactor review explore fix rename "
+    "move delete lint test document"
+)
+_NOT_NAMES = words("a the this that same new current working root parent home each output temp")
+_LEADS_TO_NEW = words("create add new make put move write generate scaffold called named")
+
+
+def read_prose(found: Found, text: str) -> None:
+    if not text.isascii():
+        text = _GLUED_END.sub(r"\g<0> ", unicodedata.normalize("NFC", text))
+    text = _URL.sub(":// ", text).replace("](", "] (")
+    reader = _Reader(found, text)
+    paths: list[str] = []
+    for match in reversed(list(_WORD.finditer(text))):
+        if match.start() < reader.covered and len(match[0]) <= LONGEST_PATH:
+            paths += reversed(reader.read(match))
+    for path in reversed(paths):
+        found.add(path)
+
+
+class _Reader:
+    def __init__(self, found: Found, text: str) -> None:
+        self._found, self._text = found, text
+        self.covered = len(text)
+        """Where the last name with spaces began."""
+        self._start = self._end = 0
+        self._known: dict[str, str | None] = {}
+
+    def read(self, match: re.Match[str]) -> list[str]:
+        self._start, self._end = match.span()
+        if match["name"]:
+            path = self._plain_name(match["name"])
+            return [] if path is None else [path]
+        word = match[0]
+        if "://" in word and "file://" not in word:
+            return []
+        if (path := self._with_spaces(word)) is not None:
+            return [path]
+        if _REMOTE.match(word):
+            return []
+        for pieces in _readings(word):
+            paths = [path for piece in pieces if (path := self._existing(piece)) is not None]
+            if paths:
+                return paths
+        return [path for name in alternatives(_trimmed(word)) if (path := self._new(name))]
+
+    def _lookup(self, word: str) -> str | None:
+        """What exists under this name: from the working directory, the root, or anywhere."""
+        if word not in self._known:
+            self._known[word] = self._search(word.replace("\\", "/"))
+        return self._known[word]
+
+    def _search(self, word: str) -> str | None:
+        found = self._found
+        if found.kind(path := found.place(word)):
+            return path
+        if not word or word.startswith(("/", "~", "../")) or ":" in word:
+            return None
+        word = word.rstrip("/").removeprefix("./")
+        if found.kind(word):
+            return word
+        if word.startswith(("a/", "b/")) and found.kind(word[2:]) == "file":
+            return word[2:]
+        return found.ending_in(word)
+
+    def _existing(self, word: str) -> str | None:
+        mention = word.startswith("@")
+        path = self._lookup(word)
+        if path is None and mention:
+            # Cline's mentions start at the root: `@/src/a.py`.
+            path = self._lookup(word[1:]) or self._lookup(word[1:].lstrip("/"))
+        if path is None or not word.strip("./\\@~"):
+            return None
+        if word[0] == "/" and self._before(1, fold=False) & _METHODS:
+            return None
+        if self._found.kind(path) == "file":
+            return path if "." in word or not is_lookalike(word) else None
+        return path if self._means_folder(word.lstrip("@"), path, mention) else None
+
+    def _means_folder(self, word: str, path: str, mention: bool) -> bool:
+        before = self._before(1)
+        if word[0] in "/.~" or word[-1] in "/\\" or "\\" in word or ":" in word:
+            return True
+        if before & _FOLDER_NOUNS or _CALLED_FOLDER.match(self._text, self._end):
+            return True
+        after = self._text[self._end : self._end + 12].lower().strip("`'\" ").split()[:1]
+        if "/" not in word or is_lookalike(word) or _NOT_A_PLACE & {*before, *after}:
+            return False
+        return bool(
+            is_usual_folder(word)
+            or is_usual_folder(path)
+            or word.count("/") > 1
+            or not word.isascii()
+            or before & _LEADS_TO_A_PLACE
+            # A quoted `@acme/ui` is a package, and "the @acme/admins" are a team.
+            or (not self._is_quoted() and before != {"the"} if mention else self._is_quoted())
+            # A parent that holds more is part of the project's layout, not a chance pair of words.
+            or len(self._found.tree.children(path.rpartition("/")[0])) > 1
+        )
+
+    def _new(self, word: str) -> str | None:
+        """A glob's folder, or a path that does not exist yet but starts in a folder that does."""
+        found = self._found
+        word = word.removeprefix("@").replace("\\", "/")
+        if "*" in word:
+            folder = word.partition("*")[0].rpartition("/")[0]
+            return None if is_lookalike(word) else self._lookup(folder)
+        if "/" not in word or is_lookalike(word) or self._before(1, fold=False) & _METHODS:
+            return None
+        name = word.rpartition("/")[2]
+        if not (
+            has_extension(word)
+            or not name
+            or (self._before(4) & _LEADS_TO_NEW and not found.kind(name) and self._is_deep(word))
+        ):
+            return None
+        for base in (None, found.frame.top):
+            if found.is_anchored(word, base):
+                return found.place(word, base)
+        parent = self._lookup(word.rpartition("/")[0]) if word.count("/") > 1 else None
+        return f"{parent}/{name}" if name and parent and found.kind(parent) == "dir" else None
+
+    def _is_deep(self, word: str) -> bool:
+        return (
+            is_usual_folder(word) or word.count("/") > 1 or self._is_quoted() or word[-1].isupper()
+        )
+
+    def _plain_name(self, name: str) -> str | None:
+        """`Makefile`, "the auth folder", `@docs`: a name with neither slash nor dot."""
+        path = self._lookup(name.removeprefix("@"))
+        if self._found.kind(path) != "dir":
+            # A quoted word in lower case is more often an identifier than a script.
+            return path if name[0] == "@" or not name.islower() else None
+        if name[0] == "@":
+            return path if path == self._found.place(name[1:]) else None
+        called = _CALLED_FOLDER.match(self._text, self._end) or self._before(1) & _FOLDER_NOUNS
+        return path if (called and name not in _NOT_NAMES) or " " in name else None
+
+    def _with_spaces(self, word: str) -> str | None:
+        """The longest existing name that takes in the words before this one, or after it."""
+        text, start, best = self._text, self._start, None
+        tail = _POSITION.split(word, maxsplit=1)[0].rstrip(".:!?*)]")
+        for _ in range(_MOST_SPACES):
+            if start < 2 or text[start - 1] != " " or text[start - 2].isspace():
+                break
+            name = _QUOTES.split(text[max(0, start - 200) : start].rsplit(None, 1)[-1])[-1]
+            if not name or name[-1] in ",;:.!?" or has_extension(name):
+                break
+            start -= len(name) + 1
+            spelled = (text[start : self._start] + tail).lstrip("@([*").replace("\\ ", " ")
+            if (path := self._lookup(spelled)) is not None:
+                best, self.covered = path, start
+        if best is None and not has_extension(tail) and "/" in word:
+            following = _NEXT_WORDS.match(text, self._end, self._end + 200)
+            for extra in following[0].split() if following else ():
+                word = f"{word} {extra}"
+                best = self._lookup(word.lstrip("@([*")) or best
+        return best
+
+    def _before(self, count: int, *, fold: bool = True) -> set[str]:
+        earlier = self._text[max(0, self._start - 12 * count - 8) : self._start]
+        earlier = earlier.lower() if fold else earlier
+        return set(_LETTERS.findall(earlier)[-count:])
+
+    def _is_quoted(self) -> bool:
+        return self._text[self._start - 1 : self._start] == "`"
+
+
+def _readings(word: str) -> Iterator[list[str]]:
+    """Ways to cut a word into paths, the most literal first."""
+    trimmed = _trimmed(word)
+    yield alternatives(trimmed)
+    if "%" in trimmed:
+        yield [unquote(trimmed)]
+    if trimmed.startswith("_") and trimmed.endswith("_"):
+        yield [trimmed.strip("_")]
+    if not trimmed.isascii():
+        lead = trimmed.partition("/")[0][:40]
+        for run in _UNSPACED_RUN.finditer(lead):
+            for start in range(run.start() + 1, run.end() + 1):
+                yield [trimmed[start:]]
+        yield [piece for piece in _UNSPACED_RUN.split(trimmed) if "/" in piece or "." in piece]
+    # A name that is followed by `(` is a call: `response.json()`.
+    if "*" not in trimmed:
+        pieces = _INNER_BREAKS.split(_CALL.sub("", word))
+        yield [piece.rstrip(".!?") for piece in pieces if has_extension(piece.rstrip(".!?"))]
+
+
+def _trimmed(word: str) -> str:
+    """A word without the punctuation around it, and without a line number or test name."""
+    word = word.lstrip("([{!")
+    if word.startswith("*") and not word.startswith(("*.", "*/", "**/")):
+        word = word.strip("*.:!?").lstrip("([")
+    word = _POSITION.split(word, maxsplit=1)[0]
+    word = word.removesuffix("...") if word.endswith("/...") else word
+    word = word.rstrip(".:!?)]" if "{" in word else ".:!?)]}")
+    return word.rstrip("*") if has_extension(word.rstrip("*")) else word

@@ -1,0 +1,179 @@
+"""A shell script as a flat list of steps, by way of tree-sitter's bash grammar.
+
+The parser is native code, so it is given only what it is known to handle. It takes quadratic time
+on long broken pipelines, keeps here-documents in a fixed buffer, and looks characters up in
+ASCII tables. So it sees a masked copy: ASCII, without here-documents or the insides of strings, a
+bounded number of operators at a time. Words are cut from the real text, at the same offsets.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+DOCUMENT = "\ue000"
+"""Starts the word that stands for a here-document. Its number follows."""
+
+_HEREDOC = re.compile(
+    r"""<<(?<!<<<)-? ?(?:\\?(["'])([^"'\n\\]{1,80})\\?\1|\\?([A-Za-z_][\w.-]{0,79}+)(?![)\]]))"""
+)
+_HERE_STRING = re.compile(r"""@(["'])\r?\n(.*?)(?:\n\1@|\Z)""", re.DOTALL)
+_OPAQUE = re.compile(r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.|(?<![^\s;])#[^\n]*""", re.DOTALL)
+_OPERATOR = re.compile(r"""[|&;\n(){}\[\]<>`$"'!]""")
+_OPERATORS_AT_ONCE = 400
+_WORDS = frozenset(
+    {"word", "string", "raw_string", "ansi_c_string", "concatenation", "number", "command_name"}
+    | {"simple_expansion", "expansion", "brace_expression", "extglob_pattern"}
+)
+_SUBSHELLS = frozenset({"subshell", "command_substitution", "process_substitution"})
+_REDIRECTS = frozenset({"file_redirect", "herestring_redirect"})
+
+
+@dataclass(slots=True)
+class Command:
+    """Words are still quoted. A redirection is its operator and its target."""
+
+    words: list[str] = field(default_factory=list)
+    redirections: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Assignment:
+    """A variable and its value, or the values that a loop gives it."""
+
+    name: str
+    values: list[str]
+
+
+class Subshell(Enum):
+    ENTER = 1
+    LEAVE = 2
+
+
+Step = Command | Assignment | Subshell
+
+
+def lift_documents(script: str, documents: dict[str, str]) -> str:
+    """Move the bodies of here-documents to `documents`, leaving an input redirection for each."""
+
+    def lift(body: str) -> str:
+        word = f"{DOCUMENT}{len(documents)}"
+        documents[word] = body
+        return word
+
+    script = _HERE_STRING.sub(lambda string: f"cat <{lift(string[2])}", script)
+    if "<<" not in script:
+        return script
+    kept: list[str] = []
+    lines = iter(script.split("\n"))
+    for line in lines:
+        rest, position = "", 0
+        for opening in _HEREDOC.finditer(line):
+            body, rest = _body(lines, opening[2] or opening[3])
+            kept.append(f"{line[position : opening.start()]} <{lift(body)}")
+            position = opening.end()
+        kept.append(f"{line[position:]}{rest}\n")
+    return "".join(kept)
+
+
+def _body(lines: Iterator[str], delimiter: str) -> tuple[str, str]:
+    """The lines before the delimiter, and what follows it, such as the quote of `bash -c '…'`."""
+    body: list[str] = []
+    for line in lines:
+        stripped = line.strip()
+        if stripped.startswith(delimiter) and stripped[len(delimiter) :][:1] in "\"')":
+            return "\n".join(body), stripped[len(delimiter) :]
+        body.append(line)
+    return "\n".join(body), ""
+
+
+def pieces(script: str) -> Iterator[tuple[str, bytes, int]]:
+    """Parts that are safe to parse, each with its mask and the number of its operators."""
+    mask = _OPAQUE.sub(_masked, script).replace("<<<", "  <").replace("<<", "__")
+    data = mask.encode("ascii", "replace").replace(b"?", b"_").replace(b"\0", b"_")
+    start = boundary = count = 0
+    for operator in _OPERATOR.finditer(mask):
+        count += 1
+        if operator[0] in "\n;&":
+            boundary = operator.end()
+        if count == _OPERATORS_AT_ONCE:
+            end = boundary if boundary > start else operator.end()
+            yield script[start:end], data[start:end], count
+            start, count = end, 0
+    yield script[start:], data[start:], count
+
+
+def _masked(match: re.Match[str]) -> str:
+    text = match[0]
+    if text[0] == "#" or text == "\\\n":
+        return " " * len(text)
+    if text[0] == '"' and ("$(" in text or "`" in text.replace("\\`", "")):
+        return text
+    return "_" * len(text)
+
+
+@functools.cache
+def _bash() -> Language:
+    return Language(tree_sitter_bash.language())
+
+
+def parse(script: str, mask: bytes) -> list[Step]:
+    """The steps of one of `pieces`, in the order they run."""
+
+    def text(node: Node) -> str:
+        return script[node.start_byte : node.end_byte]
+
+    steps: list[Step] = []
+    waiting: list[Node | Step] = [Parser(_bash()).parse(mask).root_node]
+    while waiting:
+        node = waiting.pop()
+        if not isinstance(node, Node):
+            steps.append(node)
+            continue
+        kind, children = node.type, node.named_children
+        following: list[Node | Step] = list(children)
+        if kind in _SUBSHELLS:
+            following = [Subshell.ENTER, *children, Subshell.LEAVE]
+        elif kind == "command":
+            words = [
+                child for child in children if child.type in _WORDS or child.type in _SUBSHELLS
+            ]
+            following = [child for child in children if _runs_first(child, mask)]
+            following.append(Command([text(word) for word in words]))
+            following += [child for child in children if child.type in _REDIRECTS]
+        elif kind in _REDIRECTS:
+            targets = [child for child in children if child.type != "file_descriptor"]
+            following = [child for child in targets if _runs_first(child, mask)]
+            if not steps or not isinstance(steps[-1], Command):
+                steps.append(Command())
+            if targets and isinstance(command := steps[-1], Command):
+                operator = script[node.start_byte : targets[0].start_byte].strip()
+                command.redirections.append((operator, text(targets[0])))
+                command.words += map(text, targets[1:])
+        elif kind in ("variable_assignment", "for_statement") and children:
+            values = node.children_by_field_name("value")
+            values = values[0].named_children if values and values[0].type == "array" else values
+            following = [child for child in values if _runs_first(child, mask)]
+            following.append(Assignment(text(children[0]), [text(value) for value in values]))
+            following += node.children_by_field_name("body")
+        elif kind in _WORDS and not _runs_first(node, mask):
+            # Outside any command: in `[ -f x ]`, or where the grammar lost its way.
+            following = [Command(["", text(node)])] if _stands_alone(node, mask) else []
+        waiting += reversed(following)
+    return steps
+
+
+def _runs_first(node: Node, mask: bytes) -> bool:
+    """Whether a part of a command holds commands of its own."""
+    if node.type in _REDIRECTS:
+        return False
+    inside = mask[node.start_byte : node.end_byte]
+    return b"(" in inside or b"`" in inside
+
+
+def _stands_alone(node: Node, mask: bytes) -> bool:
+    return mask[node.start_byte - 1 : node.start_byte] in b" \t\n("

@@ -1,0 +1,36 @@
+"""Files that a few lines of Python or JavaScript open, as in `python -c` or `node <<EOF`.
+
+Only a name that is handed to a file function counts. Any other string is data.
+"""
+
+import re
+
+from briefgate.paths.found import Found
+
+_NAME = r"""(?:r?["'](?P<literal>[^"'\n{}]{1,300})["']|(?P<variable>\w++))"""
+_USE = re.compile(
+    r"""\b(?P<assigned>\w++) ?= ?(?P<opens>(?:pathlib\.)?Path\()?r?["']"""
+    r"""(?P<value>[^"'\n{}]{1,300})["']\)?(?=[ \t]*(?:;|$))"""
+    rf"|\b(?P<function>open|Path|(?:read|write|append)File(?:Sync)?|read_csv|require)\( ?{_NAME}"
+    r"""(?:, ?(?:mode ?= ?)?["'](?P<mode>[rwaxbt+]{1,3})["']|\)\.(?P<method>\w+)|(?=[,)]))"""
+    r"|\b(?P<owner>\w++)\.(?P<writes>write_text|write_bytes|unlink)\(",
+    re.MULTILINE,
+)
+
+
+def read_snippet(found: Found, code: str, base: str | None, *, may_write: bool = True) -> None:
+    variables: dict[str, str] = {}
+    for use in _USE.finditer(code):
+        if use["assigned"]:
+            variables[use["assigned"]] = use["value"]
+            name = use["value"] if use["opens"] else None
+        else:
+            name = use["literal"] or variables.get(use["variable"] or use["owner"])
+        if name and (use["function"] != "require" or name.startswith(".")):
+            write = (
+                use["writes"]
+                or use["method"] in ("write_text", "write_bytes", "unlink")
+                or (use["function"] or "").startswith(("write", "append"))
+                or (use["mode"] or "r").strip("rbt")
+            )
+            found.add_path(name, base, write=may_write and bool(write))
