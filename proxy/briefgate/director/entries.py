@@ -53,7 +53,7 @@ def plan_part(plan: dict[str, Any], reports: Reports) -> Part:
         if is_empty(value):
             continue
         if field == "phases":
-            for phase in value:
+            for phase in plan[field]:
                 current = phase.get("phase_name") == plan.get("current_phase")
                 _add_phase(draft, phase, reports, 1 if current else 3)
         elif isinstance(value, list):

@@ -52,7 +52,7 @@ class Intake:
         try:
             data = parse_spec(kind, content or b"", shown_path(self._project, self._workflow, kind))
         except ConfigError as error:
-            log.warning("%s: %s; its last good version stays", self._project.name, error)
+            log.warning("%s: keeping the last good %s. %s", self._project.name, kind, error)
             self.problems = others | {kind: str(error)}
             return None
         self.problems = others

@@ -77,8 +77,7 @@ class Reading:
         return [capture for capture in self.captures if capture.source == TODOS]
 
     def structure(self, kind: Kind) -> Any:
-        readers = (self.description, self.plan, self.nodes, self.variables, self.browser)
-        return dict(zip(Kind, readers, strict=True))[kind]()
+        return getattr(self, kind)()
 
     def plan(self) -> dict[str, Any] | None:
         document, lists = self.state.documents[Kind.PLAN], self.todo_lists

@@ -17,7 +17,7 @@ from briefgate.core.text import decode
 from briefgate.director.shapes import MAX_DEPTH, Kind, Misshapen, check
 from briefgate.projects import Project
 
-FILES = {kind: f"{kind}.yaml" for kind in Kind if kind is not Kind.BROWSER}
+FILES: dict[Kind, str] = {kind: f"{kind}.yaml" for kind in Kind if kind is not Kind.BROWSER}
 
 # Aliases let a small file stand for a vast document.
 _MAX_VALUES = 200_000
@@ -52,7 +52,7 @@ def spec_problems(project: Project) -> list[str]:
     for workflow in project.workflows():
         for kind, name in FILES.items():
             try:
-                content = project.spec_file(workflow, name) or b""
+                content = project.spec_file(workflow, name, fresh=True) or b""
                 parse_spec(kind, content, shown_path(project, workflow, kind))
             except ConfigError as error:
                 problems.append(str(error))
@@ -91,7 +91,8 @@ def _scalar(node: yaml.ScalarNode) -> Any:
         with suppress(ValueError):
             if json.dumps(number := json.loads(text)) == text:
                 return number
-    return text
+    # JSON's escapes spell an emoji as two halves, which YAML leaves apart.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 def _line(node: Any, path: Sequence[str | int]) -> int:

@@ -135,7 +135,7 @@ class Rows:
         self._delete(events, events.c.id <= number - EVENTS_KEPT)
 
     def current_versions(self) -> dict[str, int]:
-        return {kind: number for kind, number in self._run(_select(documents, "kind", "version"))}
+        return {row.kind: row.version for row in self._run(_select(documents, "kind", "version"))}
 
     def document(self, kind: str, version: int | None = None) -> Document:
         """That version, or else the newest."""

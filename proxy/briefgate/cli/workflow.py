@@ -1,0 +1,166 @@
+"""`briefgate workflow`: read and change the director context."""
+
+import json
+from contextlib import suppress
+from typing import Any, BinaryIO
+from urllib.parse import quote
+
+import click
+
+from briefgate.cli.api import Api, Target, open_api, target_options
+from briefgate.core.text import decode, one_line
+
+_VERSIONED = ["plan", "description"]
+_KINDS = [*_VERSIONED, "nodes", "variables", "browser"]
+
+_reason = click.option("--reason", "-m", default="", help="Why, for the history.")
+_if_version = click.option(
+    "--if-version", type=click.IntRange(0), help="Refuse unless this version is the newest."
+)
+
+
+@click.group("workflow")
+def command() -> None:
+    """Read and change the plan and the rest of the director context."""
+
+
+@command.command("list")
+@target_options
+def list_workflows(target: Target) -> None:
+    """List the project's workflows."""
+    with open_api(target) as api:
+        click.echo("\n".join(api.json("GET", f"{api.project_path}/workflows")))
+
+
+@command.command()
+@click.argument("kind", type=click.Choice(_KINDS), required=False)
+@click.option("--version", type=click.IntRange(1), help="An earlier plan or description.")
+@click.option("--range", "span", help="Of nodes: all, recent, 7 or 1-10.")
+@click.option("--type", "node_type", help="Only nodes of this type.")
+@target_options
+def show(
+    target: Target, kind: str | None, version: int | None, span: str | None, node_type: str | None
+) -> None:
+    """Print one document as JSON, or the whole context as a model is given it."""
+    if version and kind not in _VERSIONED:
+        raise click.UsageError("--version needs `plan` or `description`.")
+    if (span or node_type) and kind != "nodes":
+        raise click.UsageError("--range and --type need `nodes`.")
+    with open_api(target) as api:
+        for problem in api.json("GET", api.workflow_path)["problems"]:
+            click.echo(f"Warning: {problem}", err=True)
+        if kind:
+            given = {"version": version, "range": span, "type": node_type}
+            query = {name: value for name, value in given.items() if value}
+            document = api.json("GET", f"{api.workflow_path}/{kind}", params=query)
+            click.echo(_printable(json.dumps(document, indent=2, ensure_ascii=False)))
+        elif text := api.request("GET", f"{api.workflow_path}/context").text:
+            click.echo(text)
+        else:
+            click.echo("This workflow is empty. Try `briefgate workflow set plan FILE`.", err=True)
+
+
+@command.command("set")
+@click.argument("kind", type=click.Choice(_KINDS))
+@click.argument("file", type=click.File("rb"))
+@_reason
+@_if_version
+@target_options
+def set_document(
+    target: Target, kind: str, file: BinaryIO, reason: str, if_version: int | None
+) -> None:
+    """Replace a document with a YAML or JSON file (- is standard input).
+
+    An edited copy of what `show` printed is refused if someone else has saved since.
+    """
+    data = _parse(kind, file.read(), getattr(file, "name", "the input"))
+    if kind in _VERSIONED and isinstance(data, dict) and f"{kind}_data" in data:
+        if_version = data.get(f"{kind}_version") if if_version is None else if_version
+        data = data[f"{kind}_data"]
+    with open_api(target) as api:
+        _write(api, "PUT", kind, "", {"data": data, "reason": reason}, if_version)
+
+
+@command.command()
+@click.argument("task_id")
+@click.argument("status")
+@click.option("--phase", help="Needed when several phases have a task with this id.")
+@click.option("--notes", help="Replace the task's notes.")
+@_reason
+@target_options
+def task(
+    target: Target, task_id: str, status: str, phase: str | None, notes: str | None, reason: str
+) -> None:
+    """Set the status of one task of the plan."""
+    changes = {"status": status} | ({} if notes is None else {"notes": notes})
+    item = f"/tasks/{quote(task_id, safe='')}" + (
+        f"?phase={quote(phase, safe='')}" if phase else ""
+    )
+    body = {"data": changes, "reason": reason or f"Task {task_id}: {status}"}
+    with open_api(target) as api:
+        _write(api, "PATCH", "plan", item, body)
+
+
+@command.command()
+@click.argument("kind", type=click.Choice(_KINDS))
+@_reason
+@_if_version
+@target_options
+def clear(target: Target, kind: str, reason: str, if_version: int | None) -> None:
+    """Empty a document. Earlier plans and descriptions stay in the history."""
+    with open_api(target) as api:
+        _write(api, "DELETE", kind, "", {"reason": reason or "Cleared"}, if_version)
+
+
+@command.command()
+@click.argument("kind", type=click.Choice(_VERSIONED), default="plan")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@target_options
+def history(target: Target, kind: str, as_json: bool) -> None:
+    """List the versions of the plan or the description, newest first."""
+    with open_api(target) as api:
+        versions = api.json("GET", f"{api.workflow_path}/{kind}/history")
+    if as_json:
+        click.echo(json.dumps(versions, indent=2))
+        return
+    for entry in versions:
+        words = "  ".join(one_line(entry[field]) for field in ("date", "author", "reason"))
+        click.echo(_printable(f"{entry['version']:>4}  {words}".rstrip()))
+
+
+@command.command()
+@click.argument("kind", type=click.Choice(_VERSIONED), default="plan")
+@click.argument("old", type=click.IntRange(0), required=False)
+@click.argument("new", type=click.IntRange(0), required=False)
+@target_options
+def diff(target: Target, kind: str, old: int | None, new: int | None) -> None:
+    """Show what changed between two versions. By default, the latest change."""
+    query = {name: value for name, value in {"from": old, "to": new}.items() if value is not None}
+    with open_api(target) as api:
+        text = api.request("GET", f"{api.workflow_path}/{kind}/diff", params=query).text
+    for line in text.splitlines():
+        click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+
+
+def _parse(kind: str, content: bytes, name: str) -> Any:
+    from briefgate.director.shapes import Kind
+    from briefgate.director.spec_files import parse_spec
+
+    with suppress(ValueError, RecursionError):  # not all JSON is YAML: it may be indented with tabs
+        return json.loads(decode(content))
+    if (data := parse_spec(Kind(kind), content, name)) is None:
+        raise click.ClickException(f"{name} is empty. To empty the {kind}, use `clear`.")
+    return data
+
+
+def _write(
+    api: Api, method: str, kind: str, item: str, body: Any, if_version: int | None = None
+) -> None:
+    headers = {} if if_version is None else {"if-match": f'"{if_version}"'}
+    reply = api.request(method, f"{api.workflow_path}/{kind}{item}", body, headers=headers)
+    version = reply.headers["etag"].strip('W/"')
+    click.echo(f"Saved version {version} of the {kind}.")
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
