@@ -16,6 +16,8 @@ from briefgate.store import audit, traces, usage
 from briefgate.store.audience import Audience
 from briefgate.store.keys import Key
 
+TRACES_LISTED = 50
+
 _STEPS = {"hour": usage.HOUR, "day": usage.DAY}
 
 
@@ -49,7 +51,7 @@ def list_traces(call: Call) -> list[dict[str, Any]]:
     query = call.request.query_params
     return recent_traces(
         call,
-        limit=int(_number(call, "limit", 1000) or 50),
+        limit=int(_number(call, "limit", 1000) or TRACES_LISTED),
         before=_number(call, "before"),
         **{name: storable(query[name]) for name in ("user", "project", "run") if query.get(name)},
     )

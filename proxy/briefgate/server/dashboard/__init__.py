@@ -1,5 +1,23 @@
-"""The pages under /briefgate/."""
+"""The pages under /briefgate/. Each module turns a request into one template's values."""
 
+from starlette.responses import RedirectResponse
 from starlette.routing import Route
 
-routes: list[Route] = []
+from briefgate.server.api.handling import endpoint
+from briefgate.server.dashboard import briefs, notes, requests, signin, usage, workflow
+from briefgate.server.dashboard.pages import form, page
+from briefgate.server.dashboard.rendering import HOME
+
+_NOTES = f"{HOME}notes/{{project}}/{{workflow}}"
+
+routes = [
+    Route(HOME.rstrip("/"), endpoint(lambda call: RedirectResponse(HOME))),
+    Route(HOME, page("requests", requests.listing)),
+    Route(f"{HOME}requests/{{id}}", page("request", requests.detail)),
+    Route(f"{HOME}briefs/{{project}}", page("briefs", briefs.overview)),
+    Route(f"{HOME}workflow/{{project}}/{{workflow}}", page("workflow", workflow.overview)),
+    Route(_NOTES, page("notes", notes.listing)),
+    Route(_NOTES, form(notes.act), methods=["POST"]),
+    Route(f"{HOME}usage", page("usage", usage.overview)),
+    Route(f"{HOME}sign-out", form(signin.sign_out), methods=["POST"]),
+]

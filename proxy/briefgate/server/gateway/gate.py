@@ -1,7 +1,6 @@
 """Admission, limits, the audit log and expiry, as the rest of the server sees them."""
 
 import asyncio
-import getpass
 import logging
 import time
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from briefgate.core.errors import Refusal, Unavailable
+from briefgate.core.login import login_name
 from briefgate.core.text import one_line, storable
 from briefgate.governor.hub import Hub
 from briefgate.server.caller import Caller
@@ -34,7 +34,7 @@ class Gateway:
         self._hub = hub
         self._limiter = Limiter(hub.store)
         self.keyring = Keyring(hub.store)
-        self.owner = Caller(user=_login_name(), admin=True)
+        self.owner = Caller(user=login_name(), admin=True)
         """Whoever reaches a server that has no keys."""
 
     async def admit(self, scope: Scope, headers: Mapping[str, str]) -> Caller:
@@ -149,10 +149,3 @@ class Gateway:
 def _caller(key: keys.Key, header: str) -> Caller:
     projects = None if key.projects is None else frozenset(key.projects)
     return Caller(key.user, key.admin, projects, key.id, header.encode())
-
-
-def _login_name() -> str:
-    try:
-        return storable(getpass.getuser())
-    except (KeyError, OSError):  # a container's user often has no name
-        return "local"

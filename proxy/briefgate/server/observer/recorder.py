@@ -32,6 +32,11 @@ _MAX_ITEMS = 200
 _MAX_NAME = 200
 _MAX_COUNT = 1 << 31
 
+# The fields of a trace that a client, a model or a repository has a say in.
+_TEXTS = ("preface", "answers", "skipped", "warnings")
+_PATHS = ("references", "unbriefed", "briefs", "held")
+_NAMES = ("path", "model", "workflow", "branch", "conversation", "run")
+
 
 class Recorder:
     def __init__(self, store: Store, redactor: Redactor, dropped: Callable[[int], None]) -> None:
@@ -127,18 +132,8 @@ class Recorder:
             return value
 
         row: dict[str, Any] = msgspec.to_builtins(trace)
-        for name in (
-            "preface",
-            "answers",
-            "references",
-            "unbriefed",
-            "held",
-            "skipped",
-            "warnings",
-        ):
-            row[name] = clean(row[name])
-        for name in ("path", "model", "workflow", "branch", "conversation", "run"):
-            row[name] = clean(row[name])[:_MAX_NAME]
+        row |= {name: clean(row[name]) for name in (*_TEXTS, *_PATHS)}
+        row |= {name: clean(row[name])[:_MAX_NAME] for name in _NAMES}
         return row | {"tokens_added": trace.tokens_added}
 
 

@@ -1,0 +1,53 @@
+"""Trade a key for a session cookie. The form posts to the page that was asked for."""
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from briefgate.core.errors import BriefgateError
+from briefgate.server.api.handling import Call
+from briefgate.server.body import read_body
+from briefgate.server.dashboard.pages import fields
+from briefgate.server.dashboard.rendering import HOME, render
+from briefgate.server.gateway import browsers, sessions
+from briefgate.server.gateway.keyring import Keyring
+from briefgate.store import Store
+
+_MAX_FORM = 1 << 16
+
+
+async def sign_in(request: Request, store: Store, keyring: Keyring) -> Response | None:
+    """The answer to a visitor who has no session. None if the visitor is not a browser."""
+    if "text/html" not in request.headers.get("accept", ""):
+        return None
+    try:
+        browsers.require_own_page(request.scope, request.headers)
+        body = await read_body(request.receive, request.headers, _MAX_FORM)
+        secret = fields(body.content).get("key", "").strip()
+        if request.method != "POST" or not secret:
+            return await run_in_threadpool(render, "signin", {}, 401)
+        key = await keyring.verify(secret)
+        token = await run_in_threadpool(sessions.begin, store, key.id)
+    except BriefgateError as error:
+        return await run_in_threadpool(render, "signin", {"message": str(error)}, error.status)
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    if path == f"{HOME}sign-out":
+        path = HOME
+    response = RedirectResponse(f"{path}?{query}" if query else path, 303)
+    response.set_cookie(
+        sessions.COOKIE,
+        token,
+        max_age=sessions.LIFETIME_SECONDS,
+        path=HOME,
+        httponly=True,
+        # Behind a proxy that ends TLS, only the browser knows the scheme.
+        secure=request.headers.get("origin", "").startswith("https:"),
+    )
+    return response
+
+
+def sign_out(call: Call, given: dict[str, str]) -> Response:
+    sessions.end(call.services.hub.store, call.request.headers)
+    response = RedirectResponse(HOME, 303)
+    response.delete_cookie(sessions.COOKIE, path=HOME)
+    return response
