@@ -115,7 +115,8 @@ def test_a_new_rule_is_the_only_entry_that_changes(workflow, put):
 
 @pytest.mark.parametrize(("tasks", "words"), [(40, 6), (8, 70)])
 def test_a_change_of_status_is_one_short_entry(workflow, put, tasks, words):
-    assert 3900 < len(json.dumps(plan := plan_of(tasks, words))) < 4500
+    plan = plan_of(tasks, words)
+    assert 3900 < len(json.dumps(plan)) < 4500
     put("plan", plan)
     before = workflow.view(Actor())
     assert plan["phases"][0]["tasks"][2]["description"] in context(workflow)
