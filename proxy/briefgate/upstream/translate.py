@@ -1,0 +1,196 @@
+"""The models of `model_list`, reached through litellm's Router from any client dialect.
+
+Replies come back as the bytes of the client's dialect, so nothing above treats them specially.
+"""
+
+import asyncio
+import os
+import re
+import warnings
+from collections.abc import AsyncGenerator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from briefgate.config.settings import Model, Settings
+from briefgate.core.errors import ConfigError, Refusal
+from briefgate.upstream.base import Headers, Outbound, ReadyReply, Reply, header
+from briefgate.upstream.translate_request import arguments
+from briefgate.upstream.translate_stream import ResponsesMender
+from briefgate.wire import DIALECTS, MAIN_ROUTES, sse
+from briefgate.wire.codec import Json, dumps
+
+# litellm reads these when it is imported. Without them it loads `.env` and downloads price
+# lists, header lists, tokenizers and images.
+_OFFLINE = {
+    "LITELLM_MODE": "PRODUCTION",
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "MAX_IMAGE_URL_DOWNLOAD_SIZE_MB": "0",
+}
+_METHODS = {"chat": "acompletion", "responses": "aresponses", "messages": "aanthropic_messages"}
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_WRAPPING = re.compile(r"^(?:(?:litellm\.)?\w+Error: )+|\n\nLiteLLM: .*", re.DOTALL)
+
+
+class Translator:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        aliases = settings.router_settings.get("model_group_alias") or ()
+        names = dict.fromkeys([*(model.model_name for model in settings.model_list), *aliases])
+        self.models = [name for name in names if "*" not in name]
+        self._patterns = [name for name in names if "*" in name]
+        self._router: Any = None
+
+    def serves(self, model: str) -> bool:
+        return model in self.models or any(fnmatchcase(model, each) for each in self._patterns)
+
+    async def start(self) -> None:
+        if self._settings.model_list:
+            self._router = await asyncio.to_thread(_make_router, self._settings)
+
+    async def close(self) -> None:
+        if self._router:
+            self._router.discard()
+
+    async def send(self, outbound: Outbound) -> Reply:
+        fields = arguments(outbound.dialect, outbound.body)
+        try:
+            if outbound.path in MAIN_ROUTES:
+                return await self._ask(outbound, fields)
+            if outbound.dialect == "messages":
+                estimate = await asyncio.to_thread(_count_tokens, fields)
+                return ReadyReply(200, dumps({"input_tokens": estimate}))
+        except Exception as error:  # noqa: BLE001 - litellm's errors have no common base
+            return _error_reply(outbound.dialect, error)
+        raise Refusal(404, f"{outbound.path} is not offered for a model from `model_list`.")
+
+    async def _ask(self, outbound: Outbound, fields: Json) -> Reply:
+        self._limit_output(fields)
+        if outbound.dialect == "messages" and (beta := header(outbound.headers, b"anthropic-beta")):
+            fields["provider_specific_header"] = {
+                "custom_llm_provider": "anthropic,bedrock,vertex_ai",
+                "extra_headers": {"anthropic-beta": beta.decode("latin-1")},
+            }
+        result = await getattr(self._router, _METHODS[outbound.dialect])(**fields)
+        if not fields.get("stream"):
+            return ReadyReply(200, dumps(_plain(result)))
+        frames = _frames(outbound.dialect, result)
+        # Some providers are only called now, and their refusal should keep its status.
+        return _Stream(await anext(frames, b""), frames)
+
+    def _limit_output(self, fields: Json) -> None:
+        """Agents ask for what their usual model can write, which another one refuses."""
+        group = self._router.get_model_group_info(fields["model"])
+        if limit := group and group.max_output_tokens:
+            for name in _OUTPUT_LIMITS:
+                if isinstance(fields.get(name), int):
+                    fields[name] = min(fields[name], int(limit))
+
+
+class _Stream:
+    status = 200
+
+    def __init__(self, first: bytes, rest: AsyncGenerator[bytes]) -> None:
+        self.headers: Headers = [(b"content-type", b"text/event-stream")]
+        self._first, self._rest = first, rest
+
+    async def read(self) -> bytes:
+        first, self._first = self._first, b""
+        try:
+            return first or await anext(self._rest, b"")
+        except Exception as error:
+            raise Refusal(502, _message(error)) from error
+
+    async def close(self) -> None:
+        await self._rest.aclose()
+
+
+async def _frames(dialect: str, events: Any) -> AsyncGenerator[bytes]:
+    mender = ResponsesMender()
+    try:
+        async for event in events:
+            if isinstance(event, bytes):
+                frame = event
+            elif dialect == "chat":
+                frame = sse.encode(_plain(event))
+            else:
+                mended = mender.feed(_plain(event))
+                frame = b"".join(sse.encode(each, each["type"]) for each in mended)
+            if frame:
+                yield frame
+        if dialect == "chat":
+            yield b"data: [DONE]\n\n"
+    finally:
+        if hasattr(events, "aclose"):
+            await events.aclose()
+
+
+def _make_router(settings: Settings) -> Any:
+    os.environ.update(_OFFLINE)
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    # Agents retry by themselves, and each try here would multiply theirs.
+    defaults = {"num_retries": 0, "timeout": settings.limits.upstream_silence_seconds}
+    try:
+        deployments = [_deployment(model, settings) for model in settings.model_list]
+        return litellm.Router(model_list=deployments, **defaults | settings.router_settings)
+    except Exception as error:
+        problem = f"`model_list` or `router_settings` is wrong: {_message(error)}"
+        raise ConfigError(problem) from error
+
+
+def _deployment(model: Model, settings: Settings) -> Json:
+    given = model.litellm_params
+    defaults: Json = {"drop_params": True}
+    twins = sum(other.model_name == model.model_name for other in settings.model_list) > 1
+    fallbacks = settings.router_settings.get("fallbacks") or ()
+    # With nothing to turn to, resting a deployment would only hide its real error behind a 429.
+    if not (twins or any(model.model_name in each or "*" in each for each in fallbacks)):
+        defaults["cooldown_time"] = 0
+    # A server that calls itself OpenAI-compatible has Chat, and seldom has Responses.
+    if given.get("api_base") and str(given.get("model")).startswith(("openai/", "hosted_vllm/")):
+        defaults["use_chat_completions_api"] = True
+    return {
+        "model_name": model.model_name,
+        "litellm_params": defaults | given,
+        "model_info": dict(model.model_info),
+    }
+
+
+def _count_tokens(fields: Json) -> int:
+    import litellm
+
+    # As one text: litellm counts only the tools and content that Chat has.
+    rest = dumps([fields.get("system"), fields.get("tools")]).decode()
+    messages = [{"role": "system", "content": rest}, *fields["messages"]]
+    return int(litellm.token_counter(messages=messages, use_default_image_token_count=True))
+
+
+def _plain(value: Any) -> Json:
+    if isinstance(value, dict):
+        return value
+    return dict(value.model_dump(mode="json", exclude_none=True, warnings=False))
+
+
+def _error_reply(dialect: str, error: Exception) -> Reply:
+    import litellm
+
+    status = getattr(error, "status_code", None)
+    status = status if isinstance(status, int) and 400 <= status < 600 else 502
+    body = DIALECTS[dialect].error(status, _message(error))
+    if isinstance(error, litellm.ContextWindowExceededError):
+        # Claude Code compacts on these words, and Codex on this code.
+        body["error"]["message"] = f"prompt is too long: {_message(error)}"
+        body["error"]["code"] = "context_length_exceeded"
+    reply = ReadyReply(status, dumps(body))
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    if wait := headers.get("retry-after"):
+        reply.headers.append((b"retry-after", str(wait).encode()))
+    return reply
+
+
+def _message(error: Exception) -> str:
+    return _WRAPPING.sub("", str(error)).strip() or type(error).__name__

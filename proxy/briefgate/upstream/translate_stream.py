@@ -1,0 +1,75 @@
+"""Mends the Responses streams that litellm makes out of other dialects.
+
+Codex builds its history from `output_item.done` events, in the order of their arrival. litellm
+ends a text after the calls that follow it, and gives a reasoning item's signature only in the
+final response. So these events wait until they are whole and in order. Deltas never wait.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str
+
+_CLOSING = ("response.completed", "response.incomplete", "response.failed")
+_CUSTOM_INPUT = "response.custom_tool_call_input"
+
+
+class ResponsesMender:
+    def __init__(self) -> None:
+        self._open: dict[int, Json] = {}
+        self._done: dict[int, Json] = {}
+        self._wrapped: set[int] = set()
+        self._sequence = count()
+
+    def feed(self, event: Json) -> list[Json]:
+        return [each | {"sequence_number": next(self._sequence)} for each in self._mend(event)]
+
+    def _mend(self, event: Json) -> Iterator[Json]:
+        kind, index = as_str(event.get("type")), as_int(event.get("output_index"))
+        if kind == "response.output_item.added":
+            self._open[index] = item = event["item"]
+            if item.get("type") == "reasoning":
+                item.setdefault("summary", [])
+            yield event
+        elif kind == "response.output_item.done":
+            self._done[index] = event
+            yield from self._release()
+        elif kind in _CLOSING:
+            self._sign(as_list(as_dict(event.get("response")).get("output")))
+            for waiting in sorted(self._done):
+                yield from self._finish(waiting)
+            yield event
+        elif (
+            kind.startswith("response.function_call_arguments.")
+            and self._open.get(index, {}).get("type") == "custom_tool_call"
+        ):
+            # These spell the JSON that litellm wrapped the input in, and not the input.
+            self._wrapped.add(index)
+        else:
+            yield event
+
+    def _release(self) -> Iterator[Json]:
+        for index in sorted(self._open | self._done):
+            if index not in self._done or _is_unsigned(self._done[index]["item"]):
+                return
+            yield from self._finish(index)
+
+    def _finish(self, index: int) -> Iterator[Json]:
+        self._open.pop(index, None)
+        event = self._done.pop(index)
+        if index in self._wrapped:
+            place = {"item_id": event["item"].get("id"), "output_index": index}
+            text = event["item"].get("input", "")
+            yield {"type": f"{_CUSTOM_INPUT}.delta", **place, "delta": text}
+            yield {"type": f"{_CUSTOM_INPUT}.done", **place, "input": text}
+        yield event
+
+    def _sign(self, output: list[Json]) -> None:
+        signatures = {item.get("id"): item.get("encrypted_content") for item in output}
+        for item in (event["item"] for event in self._done.values()):
+            if _is_unsigned(item) and (signature := signatures.get(item.get("id"))):
+                item["encrypted_content"] = signature
+
+
+def _is_unsigned(item: Json) -> bool:
+    return item.get("type") == "reasoning" and not item.get("encrypted_content")
