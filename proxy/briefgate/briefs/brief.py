@@ -16,6 +16,11 @@ class Brief:
     version: str
     why: str
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return len(self.text.encode())
+
 
 @dataclass(frozen=True, slots=True)
 class Found:

@@ -20,7 +20,8 @@ class Rule:
     path: str
     folder: str
     briefs: list[Brief] = field(default_factory=list)
-    faults: list[Skip] = field(default_factory=list)
+    faults: list[tuple[str, Skip]] = field(default_factory=list)
+    """Each with its kind, as `check` reports it."""
     readable: bool = True
     dormant: str = ""
     """Why its own tool would never load it unasked."""
@@ -45,13 +46,15 @@ def rules_in(
             rule = Rule(path, folder)
             try:
                 if not (document := documents.get(tree, path)):
+                    if tree.kind(path) == "dir" and not format_.looks_inside(source.path):
+                        raise Unreadable("is a folder, not a file")
                     continue
                 why = _scope(rule, document, source)
             except Unreadable as error:
-                rule.readable, rule.faults = False, [Skip(path, str(error))]
+                rule.readable, rule.faults = False, [("unreadable", Skip(path, str(error)))]
             else:
                 if not document.text:
-                    rule.faults.append(Skip(path, "is empty"))
+                    rule.faults.append(("empty", Skip(path, "is empty")))
                 _gather(rule, tree, documents, document, why, format_.import_depth, set())
             yield rule
             if format_.one_per_folder and rule.briefs:
@@ -111,7 +114,7 @@ def _gather(
             if imported and imported.path not in seen and not depth:
                 raise Unreadable("is nested too deeply")
         except Unreadable as error:
-            rule.faults.append(Skip(document.path, f"imports {written}, which {error}"))
+            rule.faults.append(("import", Skip(document.path, f"imports {written}, which {error}")))
             continue
         found += bool(imported)
         if imported and imported.path not in seen:

@@ -10,7 +10,7 @@ from briefgate.config.settings import BriefSettings
 from briefgate.core.trace import Skip
 from briefgate.projects import ProjectTree, Unreadable
 from briefgate.projects.recent import Recent
-from briefgate.projects.tree import join, parent
+from briefgate.projects.tree import join, lineage, parent
 
 _ANY_FILE = "\x01"
 """A folder is covered by a glob if the glob would match a file in it, whatever its name."""
@@ -31,6 +31,10 @@ class Briefs:
             real = tree.resolve(path)
             path = join(real, _ANY_FILE) if real == folder else real
         return _merge((rule for rule in rules if rule.covers(path)), notices)
+
+    def above(self, tree: ProjectTree, folder: str, settings: BriefSettings) -> list[Rule]:
+        """The rules that could cover a file in `folder`, outermost first."""
+        return self._above((tree, folder, settings))[0]
 
     def always(self, tree: ProjectTree, settings: BriefSettings) -> Found:
         """The rules that their own tools load at the start of every conversation."""
@@ -73,9 +77,7 @@ class Briefs:
         self, key: tuple[ProjectTree, str, BriefSettings]
     ) -> tuple[list[Rule], list[Skip]]:
         tree, start, settings = key
-        folders, top = [start], tree.worktree_of(start)
-        while folders[-1] != top:
-            folders.append(parent(folders[-1]))
+        folders = list(lineage(start, tree.worktree_of(start)))
         rules: list[Rule] = []
         for name in settings.formats:
             nearest_only = self.formats.formats[name].nearest and not settings.inherit
@@ -96,7 +98,7 @@ def _merge(rules: Iterable[Rule], notices: Iterable[Skip] = ()) -> Found:
     texts: dict[tuple[str, str], str] = {}
     skipped = dict.fromkeys(notices)
     for rule in rules:
-        skipped |= dict.fromkeys(rule.faults)
+        skipped |= dict.fromkeys(fault for _, fault in rule.faults)
         for brief in rule.briefs:
             original = texts.setdefault((brief.folder, brief.version), brief.path)
             if original == brief.path:

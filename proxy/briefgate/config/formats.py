@@ -51,6 +51,9 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
     one_per_folder: bool = False
     import_depth: Annotated[int, Meta(ge=0, le=20)] = 0
 
+    def looks_inside(self, folder: str) -> bool:
+        return any(source.path.startswith(f"{folder}/") for source in self.sources)
+
 
 class Formats(Struct, frozen=True, forbid_unknown_fields=True):
     formats: dict[str, Format] = field(default_factory=dict)

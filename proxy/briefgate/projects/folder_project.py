@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from briefgate.config.formats import Formats
-from briefgate.config.loader import git_root
+from briefgate.config.loader import REPOSITORY_FILE, git_root
 from briefgate.config.settings import Settings
 from briefgate.core.errors import Forbidden
 from briefgate.core.values import DEFAULT, fingerprint
@@ -48,7 +48,7 @@ class FolderProject(Project):
         # Replicas of a gateway may mount a project in different places.
         shared = settings.auth == "keys" and name != DEFAULT and name in settings.projects
         self.id = f"named-{name}" if shared else f"folder-{fingerprint(str(self.root))}"
-        self._files = Files(self.root)
+        self._files = {root: Files(root) for root in (self.root, self.home)}
         self._trees: dict[Path, FolderTree] = {}
         self._roots = Recent(self._find_roots, 1, 0.3)
         self._nested = Recent(self._find_nested, 64)
@@ -75,10 +75,9 @@ class FolderProject(Project):
         remarks: list[str] = []
         if start:
             # An agent that moves to another of the project's worktrees gets that one's briefs.
-            latest = self._holder(hints.cwd)
+            latest = self._holder(cwd := hints.cwd or hints.start)
             root, frame = latest if latest and latest[0] != start[0] else start
-            cwd = latest[1].cwd if latest else hints.cwd or hints.start or frame.cwd
-            frame = Frame(frame.root, cwd, frame.aliases)
+            frame = Frame(frame.root, latest[1].cwd if latest else cwd or frame.cwd, frame.aliases)
         elif hints.root or hints.start or self._base.auth == "keys":
             root = self.home
             frame, remarks = map_frame(hints, self.tree(), {self.name.lower(), root.name.lower()})
@@ -96,7 +95,8 @@ class FolderProject(Project):
         return self.root / path
 
     def _read(self, path: str) -> bytes | None:
-        return self._files.read(f"{self.root}/{path}")
+        root = self.home if path == REPOSITORY_FILE else self.root  # settings belong to a branch
+        return self._files[root].read(f"{root}/{path}")
 
     def _spec_folders(self) -> Iterable[str]:
         folder = self.root / self._notes_dir()
@@ -106,7 +106,7 @@ class FolderProject(Project):
             return []
         return [name for name, node in listing.items() if node.kind != "file"]
 
-    def _tree_problems(self) -> list[str]:
+    def lapses(self) -> list[str]:
         return [problem for tree in list(self._trees.values()) for problem in tree.problems]
 
     def _tree(self, root: Path) -> FolderTree:

@@ -17,9 +17,8 @@ from briefgate.core.lru import LRU
 from briefgate.projects.disk import Files, Stamp, inside, list_folder, stamp
 from briefgate.projects.ignores import Ignores
 from briefgate.projects.index import Index
-from briefgate.projects.names import MAX_NAMES
 from briefgate.projects.recent import MOMENT
-from briefgate.projects.tree import Listing, Node, ProjectTree, normal
+from briefgate.projects.tree import MAX_NAMES, Listing, Node, ProjectTree, normal
 from briefgate.projects.watcher import Watcher
 
 log = logging.getLogger("briefgate")

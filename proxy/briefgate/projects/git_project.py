@@ -19,8 +19,9 @@ from briefgate.projects.project import Place, Project
 
 log = logging.getLogger("briefgate")
 
-_FIRST_FETCH_WAIT_SECONDS = 15
-"""From start-up. After that, requests go on without briefs until the fetch is done."""
+# How long after start-up requests wait for the first fetch, before going on with what there is.
+_WAIT_WITH_MIRROR = 2
+_WAIT_WITHOUT = 15
 
 
 class GitProject(Project):
@@ -37,7 +38,7 @@ class GitProject(Project):
         self._objects = Objects(self._mirror.git, formats.ignored_folders)
         self._trees: LRU[str, GitTree] = LRU(256)
         self._attempted = threading.Event()
-        self._wait_until = time.monotonic() + _FIRST_FETCH_WAIT_SECONDS
+        self._opened = time.time()
         self._thread = threading.Thread(target=self._follow, name="fetch", daemon=True)
 
     @property
@@ -61,7 +62,7 @@ class GitProject(Project):
         """Take in whatever was pushed before this call."""
         state = self._mirror.fetch(unless_since=time.time())
         if state.error:
-            raise Refusal(502, self._tree_problems()[0])
+            raise Refusal(502, self.lapses()[0])
         return state
 
     def tree(self, ref: str = "") -> GitTree:
@@ -79,23 +80,36 @@ class GitProject(Project):
                 f"The branch {branch[:200]!r} is not in the mirror, so briefs come from "
                 f"{self.default_branch!r}. Push it to use its own."
             )
-        remarks += self._tree_problems()
+        remarks += self.lapses()
         return Place(self, tree, frame, branch or self.default_branch, tuple(remarks))
+
+    def spec_file(self, workflow: str, name: str, *, fresh: bool = False) -> bytes | None:
+        if fresh:
+            self._ready()
+            # A mirror left by an earlier run may be behind what other replicas have stored.
+            if (self._mirror.load().fetched or 0) < self._opened:
+                return None
+        return super().spec_file(workflow, name, fresh=fresh)
 
     def _ready(self) -> State:
         if not self._watch:
-            if self.state.attempted < (due := time.time() - self._interval):
-                return self._mirror.fetch(unless_since=due)
-        elif not self.state.branches:
-            self._attempted.wait(self._wait_until - time.monotonic())
+            if self.state.attempted < self._due():
+                self._mirror.fetch(unless_since=self._due())
+        elif not self._attempted.is_set():
+            patience = _WAIT_WITH_MIRROR if self.state.branches else _WAIT_WITHOUT
+            self._attempted.wait(self._opened + patience - time.time())
         return self.state
+
+    def _due(self) -> float:
+        """A fetch that began before this time is too old."""
+        return max(self._opened, time.time() - self._interval)
 
     def _follow(self) -> None:
         pause = 0.0
         while not self._mirror.git.closed.wait(pause):
             pause = self._interval
             try:
-                state = self._mirror.fetch(unless_since=time.time() - self._interval)
+                state = self._mirror.fetch(unless_since=self._due())
                 pause = max(0.05, state.attempted + self._interval - time.time())
                 self._attempted.set()
                 with suppress(GitFailed):
@@ -110,7 +124,7 @@ class GitProject(Project):
         tree, folder = self.tree(), self._notes_dir()
         return [name for name in tree.children(folder) if tree.kind(f"{folder}/{name}") == "dir"]
 
-    def _tree_problems(self) -> list[str]:
+    def lapses(self) -> list[str]:
         state = self.state
         if state.fetched is None:
             cause = state.error or "the first fetch is still running"

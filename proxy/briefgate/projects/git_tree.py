@@ -7,8 +7,8 @@ from collections.abc import Collection
 
 from briefgate.core.lru import LRU
 from briefgate.projects.git import Git
-from briefgate.projects.names import MAX_NAMES, Names
-from briefgate.projects.tree import Listing, Node, ProjectTree, normal, parent
+from briefgate.projects.names import Names
+from briefgate.projects.tree import MAX_NAMES, Listing, Node, ProjectTree, normal, parent
 
 _FOLDER, _LINK, _SUBMODULE = b"40000", b"120000", b"160000"
 

@@ -3,34 +3,64 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-
-from pathspec import GitIgnoreSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+from itertools import takewhile
+from typing import NamedTuple
 
 from briefgate.config.formats import Formats
 from briefgate.core.lru import LRU
 from briefgate.core.text import decode
 from briefgate.projects.recent import Recent
-from briefgate.projects.tree import join, parent
+from briefgate.projects.tree import join, lineage, parent
+
+
+class _Line(NamedTuple):
+    pattern: re.Pattern[str]
+    anchored: bool
+    """Matched against the whole path. Otherwise against the base name."""
+    ignores: bool
 
 
 class _Patterns:
-    """One ignore file."""
+    """One ignore file. As in git, a line speaks of a path itself, not of what lies below it."""
 
     def __init__(self, data: bytes) -> None:
-        patterns = []
+        self._lines: list[_Line] = []
         with suppress(ValueError):
-            for line in decode(data).split("\n"):
-                # Git passes over a line that it cannot use. `x/**` must leave `x` itself open.
-                with suppress(ValueError, re.error):
-                    patterns.append(GitIgnoreSpecPattern(re.sub(r"/\*\*\s*$", "/**/?*", line)))
-        self._spec = GitIgnoreSpec(patterns, backend="simple")
+            self._lines = [line for text in decode(data).split("\n") if (line := _parse(text))]
         # Most paths match nothing, and one expression says so far sooner than a list of them.
-        sources = [re.sub(r"\(\?P<\w+>", "(?:", p.regex.pattern) for p in patterns if p.regex]
-        self._any = re.compile("|".join(sources) or "(?!)")
+        self._any_name, self._any_path = (
+            re.compile("|".join(x.pattern.pattern for x in self._lines if x.anchored is y) or "$^")
+            for y in (False, True)
+        )
 
     def verdict(self, path: str) -> bool | None:
-        return self._spec.check_file(path).include if self._any.search(path) else None
+        name = path.rpartition("/")[2]
+        if self._any_name.match(name) or self._any_path.match(path):
+            for pattern, anchored, ignores in reversed(self._lines):
+                if pattern.match(path if anchored else name):
+                    return ignores
+        return None
+
+
+def _parse(text: str) -> _Line | None:
+    from wcmatch import fnmatch, glob
+
+    line = re.sub(r"(?<!\\) +$", "", text).removeprefix("!")
+    anchored, pattern = "/" in line.rstrip("/"), line.strip("/")
+    if not pattern or text.startswith("#"):
+        return None
+    flags = glob.DOTMATCH | glob.FORCEUNIX | glob.CASE
+    if anchored:
+        # `x/**` leaves `x` itself open.
+        sources, _ = glob.translate(
+            re.sub(r"/\*\*$", "/**/*", pattern), flags=flags | glob.GLOBSTAR
+        )
+    else:
+        sources, _ = fnmatch.translate(pattern, flags=flags)
+    try:
+        return _Line(re.compile(sources[0]), anchored, not text.startswith("!"))
+    except re.error:
+        return None  # git too passes over a line that it cannot use
 
 
 _parsed: LRU[bytes, _Patterns] = LRU(512)
@@ -44,10 +74,8 @@ class GitIgnores:
         self._files = Recent(self._load, 4096)
 
     def match(self, path: str, top: str = "") -> bool:
-        """End a folder's `path` with `/`. Ignore files above `top` are another checkout's."""
-        folder = path.rstrip("/")
-        while folder != top:
-            folder = parent(folder)
+        """Whether a folder there is ignored. Ignore files above `top` are another checkout's."""
+        for folder in lineage(parent(path), top):
             for patterns in self._files(folder):
                 verdict = patterns.verdict(path[len(folder) :].lstrip("/"))
                 if verdict is not None:
@@ -84,9 +112,19 @@ class Ignores:
         return max(holders, key=len, default="")
 
     def closes(self, folder: str) -> bool:
-        if any(f"{each}/".startswith(f"{folder}/") for each in self._worktrees()):
+        if not folder or self._leads_to_worktree(folder):
             return False
         if folder.rpartition("/")[2] in self._names:
             return True
-        ignored = self._git.match(f"{folder}/", self.worktree_of(folder))
-        return ignored and not self._holds_rules.search(folder)
+        if self._holds_rules.search(folder):
+            return False
+        top = self.worktree_of(folder)
+        # A folder may have been entered only for the rules or the worktree below it.
+        entered = self._holds_rules.search(parent(folder)) or self._leads_to_worktree(
+            parent(folder)
+        )
+        suspects = takewhile(lambda each: each != top, lineage(folder)) if entered else [folder]
+        return any(self._git.match(each, top) for each in suspects)
+
+    def _leads_to_worktree(self, folder: str) -> bool:
+        return any(f"{each}/".startswith(f"{folder}/") for each in self._worktrees())

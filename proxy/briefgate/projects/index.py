@@ -8,8 +8,8 @@ from pathlib import Path
 
 from briefgate.projects.disk import Files, Stamp, list_folder, stamp
 from briefgate.projects.ignores import Ignores
-from briefgate.projects.names import MAX_NAMES, Names
-from briefgate.projects.tree import Node, join
+from briefgate.projects.names import Names
+from briefgate.projects.tree import MAX_NAMES, Node, join
 
 
 @dataclass(slots=True, eq=False)

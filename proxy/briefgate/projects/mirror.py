@@ -75,9 +75,12 @@ class Mirror:
     def _attempt(self, last: State) -> State:
         started = time.time()
         try:
-            self.git.run("init", "--quiet", "--bare", "--template=")
-            for stale in (self._folder / "git").glob("refs/**/*.lock"):
+            for stale in [
+                *self._folder.glob("git/*.lock"),
+                *self._folder.glob("git/refs/**/*.lock"),
+            ]:
                 stale.unlink()  # left by a fetch that was killed
+            self.git.run("init", "--quiet", "--bare", "--template=")
             self.git.run(
                 *("fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--"),
                 *(self._url, "+refs/heads/*:refs/heads/*"),

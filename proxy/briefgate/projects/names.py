@@ -4,9 +4,6 @@ from collections.abc import Collection, Iterable, Iterator
 
 from briefgate.projects.tree import join, parent
 
-MAX_NAMES = 1_000_000
-"""Where an index stops growing. Full paths and their briefs work beyond it."""
-
 
 class Names:
     """One thread changes it, and any may read."""

@@ -68,14 +68,15 @@ class Project(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
+    def lapses(self) -> list[str]:
+        """Whatever keeps the tree from being complete or current."""
+
+    @abstractmethod
     def _read(self, path: str) -> bytes | None:
         """One of our own files in the project, though git ignores it. Raises Unreadable."""
 
     @abstractmethod
     def _spec_folders(self) -> Iterable[str]: ...
-
-    @abstractmethod
-    def _tree_problems(self) -> list[str]: ...
 
     def spec_dir(self, workflow: str) -> Path | None:
         """The workflow's folder on this machine. It need not exist. None for a git project."""
@@ -102,8 +103,7 @@ class Project(ABC):
 
     @property
     def problems(self) -> list[str]:
-        """`faults`, and whatever keeps the tree from being complete or current."""
-        return self.faults + self._tree_problems()
+        return self.faults + self.lapses()
 
     def spec_file(self, workflow: str, name: str, *, fresh: bool = False) -> bytes | None:
         """The same object while unchanged. One that cannot be read is None, and a fault.

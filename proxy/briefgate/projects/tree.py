@@ -13,6 +13,8 @@ from briefgate.core.errors import InvalidInput
 from briefgate.paths.tree import Kind
 
 MAX_FILE_BYTES = 4 << 20
+MAX_NAMES = 1_000_000
+"""Where an index or a walk stops. Full paths and their briefs work beyond it."""
 _MAX_LINKS = 16
 
 
@@ -35,6 +37,13 @@ def join(folder: str, name: str) -> str:
 
 def parent(path: str) -> str:
     return path.rpartition("/")[0]
+
+
+def lineage(folder: str, top: str = "") -> Iterator[str]:
+    """`folder`, then each folder above it as far as `top`."""
+    yield folder
+    while folder not in (top, ""):
+        yield (folder := parent(folder))
 
 
 def normal(name: str) -> str:
@@ -99,17 +108,25 @@ class ProjectTree(ABC):
             raise Unreadable("is a link that does not lead to a file inside the project")
         return self._content(node)
 
+    def read_optional(self, path: str) -> bytes | None:
+        try:
+            return self.read(path)
+        except Unreadable:
+            return None
+
     def walk(self, folder: str = "") -> Iterator[tuple[str, list[str]]]:
         """Each folder from `folder` down, with its files. Links below it count as files."""
         real, top = self._find(folder)
         pending = [("", top)] if top and top.kind == "dir" else []
-        while pending:
+        count = 0
+        while pending and count < MAX_NAMES:
             below, node = pending.pop()
             path = join(real, below)
             listing = self._list(path, node)
             if listing is None or (below and self.worktree_of(path) == path):
                 continue
             entries = sorted(listing.items())
+            count += len(entries)
             yield join(folder, below), [name for name, item in entries if item.kind != "dir"]
             pending += [(join(below, n), item) for n, item in entries[::-1] if item.kind == "dir"]
 

@@ -45,7 +45,7 @@ class Watcher:
         self._index, self._label, self._stop = index, label, stop
         self._groups: list[_Group] = []
         self._polled: deque[Folder] = deque()
-        self._sweep: list[Folder] = []
+        self._sweep: deque[Folder] = deque()
         self.problem = ""
 
     def step(self) -> None:
@@ -91,7 +91,7 @@ class Watcher:
         if len(self._groups) == MAX_GROUPS:
             self._give_up(f"it has more than {MAX_GROUPS * GROUP_SIZE:,} folders")
             return
-        batch = [self._polled.popleft() for _ in range(min(GROUP_SIZE, len(self._polled)))]
+        batch = _take(self._polled, GROUP_SIZE)
         watchable = [each for each in batch if not each.gone and os.access(each.location, os.R_OK)]
         if watchable and not self._start(watchable):
             self._polled += watchable
@@ -114,30 +114,36 @@ class Watcher:
         try:
             next(events, None)
         except (OSError, RuntimeError) as error:
-            # A folder that has just been removed fails its group; the next step tries again.
-            if all(os.access(folder.location, os.R_OK) for folder in folders):
-                self._give_up(str(error).partition(" about [")[0])
+            # A folder that was just removed, or an odd name, is no reason not to try again.
+            if not isinstance(error, FileNotFoundError) and "decode" not in str(error):
+                self._give_up("the system allows no more watches", error)
             return False
         self._groups.append(_Group(folders, events))
-        self._index.poll(folders if PER_FOLDER else list(self._index.folders.values()))
+        self._index.poll(self._covered(folders))
         return True
 
     def _release(self, group: _Group) -> None:
         group.events.close()
         self._groups.remove(group)
-        self._polled += (folder for folder in group.folders if not folder.gone)
+        self._polled += self._covered(group.folders)
 
-    def _give_up(self, reason: str) -> None:
+    def _covered(self, watched: list[Folder]) -> list[Folder]:
+        return watched if PER_FOLDER else list(self._index.folders.values())
+
+    def _give_up(self, reason: str, error: object = "") -> None:
         self.problem = (
             f"Not every folder can be watched ({reason}), so the rest are polled. Briefs stay "
             "current, but a new file may take longer to be known by its bare name. Git-ignore "
             "large folders, or on Linux raise fs.inotify.max_user_watches and max_user_instances."
         )
-        log.warning("%s: %s", self._label, self.problem)
+        log.warning("%s: %s %s", self._label, self.problem, error)
 
     def _poll(self) -> None:
-        batch = [self._polled.popleft() for _ in range(min(_POLLS_PER_STEP, len(self._polled)))]
-        self._sweep = self._sweep or list(self._index.folders.values())
-        self._index.poll(batch + self._sweep[-_SWEEPS_PER_STEP:])
-        del self._sweep[-_SWEEPS_PER_STEP:]
+        batch = _take(self._polled, _POLLS_PER_STEP)
+        self._sweep = self._sweep or deque(self._index.folders.values())
+        self._index.poll(batch + _take(self._sweep, _SWEEPS_PER_STEP))
         self._polled += (folder for folder in batch if not folder.gone)
+
+
+def _take(folders: deque[Folder], limit: int) -> list[Folder]:
+    return [folders.popleft() for _ in range(min(limit, len(folders)))]

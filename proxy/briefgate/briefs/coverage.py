@@ -1,0 +1,40 @@
+"""How much of a tree its briefs cover."""
+
+from dataclasses import dataclass
+
+from briefgate.briefs.search import Briefs
+from briefgate.config.settings import BriefSettings
+from briefgate.projects import ProjectTree
+from briefgate.projects.tree import join
+
+
+@dataclass(frozen=True, slots=True)
+class FolderCoverage:
+    """The counts are of the files directly in the folder."""
+
+    path: str
+    files: int
+    covered: int
+    briefs: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    files: int
+    covered: int
+    folders: list[FolderCoverage]
+
+
+def coverage(briefs: Briefs, tree: ProjectTree, settings: BriefSettings) -> Coverage:
+    folders = []
+    for folder, names in tree.walk():
+        paths = [join(folder, name) for name in names if name != ".git"]
+        covered: set[str] = set()
+        governing: dict[str, None] = {}
+        for rule in briefs.above(tree, folder, settings):
+            matched = list(filter(rule.covers, paths)) if rule.globs else paths
+            if rule.briefs and not rule.dormant and (matched or not rule.globs):
+                covered.update(matched)
+                governing |= dict.fromkeys(brief.path for brief in rule.briefs)
+        folders.append(FolderCoverage(folder, len(paths), len(covered), list(governing)))
+    return Coverage(sum(f.files for f in folders), sum(f.covered for f in folders), folders)

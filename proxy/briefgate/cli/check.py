@@ -1,0 +1,68 @@
+"""`briefgate check`"""
+
+from collections import Counter
+from typing import Any
+
+import click
+
+from briefgate.cli.api import Target, open_api, target_options
+from briefgate.cli.checkout import whereabouts
+from briefgate.cli.terminal import count, json_option, printable, say, say_json
+from briefgate.core.errors import ConfigError
+
+_GAPS_SHOWN = 5
+
+
+@click.command()
+@json_option
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@target_options
+def command(target: Target, as_json: bool, strict: bool) -> None:
+    """Find problems in the configuration and the briefs, and show their coverage.
+
+    Exits with 1 if there is an error, so it suits CI.
+    """
+    try:
+        with open_api(target) as api:
+            report = api.json("GET", f"{api.project_path}/check", params=whereabouts(api, target))
+    except ConfigError as error:
+        problem = {"path": "", "kind": "config", "message": str(error), "severity": "error"}
+        report = {"project": None, "problems": [problem], "coverage": None}
+    severities = Counter(problem["severity"] for problem in report["problems"])
+    ok = not (severities["error"] or (strict and severities["warning"]))
+    if as_json:
+        say_json({"ok": ok} | report)
+    else:
+        _show(report, severities)
+    if not ok:
+        raise SystemExit(1)
+
+
+def _show(report: dict[str, Any], severities: Counter[str]) -> None:
+    for problem in report["problems"]:
+        colour = "red" if problem["severity"] == "error" else "yellow"
+        text = f"{problem['path']} {problem['message']}".lstrip()
+        click.echo(f"{click.style(problem['severity'], fg=colour)}: {printable(text)}")
+    if report["problems"]:
+        say()
+    if report["coverage"]:
+        _show_coverage(report)
+    found = [count(severities[each], each) for each in ("error", "warning") if severities[each]]
+    say(f"{' and '.join(found) or 'No problems'}.", bold=True)
+
+
+def _show_coverage(report: dict[str, Any]) -> None:
+    coverage = report["coverage"]
+    files, covered = coverage["files"], coverage["covered"]
+    say(
+        f"{report['project']}: {count(report['briefs'], 'brief')}, covering {covered:,} of "
+        f"{count(files, 'file')} ({100 * covered // max(files, 1)}%)."
+    )
+    if not report["briefs"]:
+        say("Run `briefgate init` to enable the rule files you have, and see where to write one.")
+        return
+    gaps: Counter[str] = Counter()
+    for folder in coverage["folders"]:
+        gaps[f"{folder['path'].partition('/')[0] or '.'}/"] += folder["files"] - folder["covered"]
+    if largest := [f"{path} ({n:,})" for path, n in gaps.most_common(_GAPS_SHOWN) if n]:
+        say(f"Files with no brief: {', '.join(largest)}.")

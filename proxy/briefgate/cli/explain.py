@@ -1,0 +1,141 @@
+"""`briefgate explain`"""
+
+import json
+from typing import Any, BinaryIO
+
+import click
+
+from briefgate.cli.api import Target, open_api, target_options
+from briefgate.cli.checkout import whereabouts
+from briefgate.cli.terminal import count, json_option, say, say_json
+from briefgate.config.loader import load_settings
+from briefgate.core.errors import InvalidInput
+from briefgate.core.text import decode
+from briefgate.core.values import DEFAULT
+
+_CREDENTIALS = {"authorization", "x-api-key", "api-key", "cookie", "x-briefgate-key"}
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False))
+@click.option(
+    "--request",
+    type=click.File("rb"),
+    help="A request's JSON body, or {path, headers, body}. Use - for standard input.",
+)
+@json_option
+@target_options
+def command(
+    target: Target, paths: tuple[str, ...], request: BinaryIO | None, as_json: bool
+) -> None:
+    """Show which briefs apply to each PATH and why, or all that a request would be told.
+
+    A PATH need not exist. Nothing is sent to a model, and nothing is recorded.
+    """
+    if bool(paths) == bool(request):
+        raise click.UsageError("Give either one or more paths, or --request FILE.")
+    recorded = _read_request(request) if request else None
+    with open_api(target) as api:
+        if recorded:
+            preview = api.json("POST", "/preview", _addressed(recorded, target))
+            (say_json if as_json else _show_request)(preview)
+            return
+        route, where = f"{api.project_path}/briefs", whereabouts(api, target)
+        answers = [api.json("GET", route, params=where | {"path": path}) for path in paths]
+    (say_json if as_json else _show_paths)(answers)
+
+
+def _read_request(file: BinaryIO) -> dict[str, Any]:
+    try:
+        data = json.loads(decode(file.read()))
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{file.name} is not valid JSON: {error}") from None
+    wrapped = data if isinstance(data, dict) and "body" in data else {"body": data}
+    body, headers = wrapped["body"], wrapped.get("headers") or {}
+    if not (
+        isinstance(body, dict) and body.keys() & {"messages", "input"} and isinstance(headers, dict)
+    ):
+        raise InvalidInput(
+            f"{file.name} is not a request. Expected an object with `messages` or `input`, "
+            "or one with `path`, `headers` and such a `body`."
+        )
+    return {
+        "path": wrapped.get("path") or _route_of(body),
+        "headers": {k.lower(): v for k, v in headers.items() if k.lower() not in _CREDENTIALS},
+        "body": body,
+    }
+
+
+def _route_of(body: dict[str, Any]) -> str:
+    """Plain text messages read the same in Chat and Messages, so any sign of either decides."""
+    if "messages" not in body:
+        return "/v1/responses"
+    messages, tools = _objects(body["messages"]), _objects(body.get("tools"))
+    blocks = [block for message in messages for block in _objects(message.get("content"))]
+    is_messages = (
+        "system" in body
+        or any("input_schema" in tool for tool in tools)
+        or any(block.get("type") in ("tool_use", "tool_result", "thinking") for block in blocks)
+    )
+    is_chat = any("function" in tool for tool in tools) or any(
+        message.get("role") not in ("user", "assistant") for message in messages
+    )
+    if is_messages or (not is_chat and str(body.get("model")).startswith("claude")):
+        return "/v1/messages"
+    return "/v1/chat/completions"
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _addressed(request: dict[str, Any], target: Target) -> dict[str, Any]:
+    """The options win over the file. Without them, the request finds its project as it would."""
+    headers = dict(request["headers"])
+    gateway = target.remote(load_settings(target.flags))
+    if project := gateway.project if gateway else target.project:
+        headers["x-briefgate-project"] = project
+    if target.workflow != DEFAULT:
+        headers["x-briefgate-workflow"] = target.workflow
+    return request | {"headers": headers}
+
+
+def _show_paths(answers: list[dict[str, Any]]) -> None:
+    for remark in dict.fromkeys(remark for answer in answers for remark in answer["remarks"]):
+        say(remark, fg="yellow", err=True)
+    for answer in answers:
+        say(answer["path"] or ".", bold=True)
+        for brief in answer["briefs"]:
+            say(f"  {brief['path']} ({count(brief['bytes'], 'byte')}): {brief['why']}")
+        if not answer["briefs"]:
+            say("  No brief applies. Add a _CONTEXT.md to its folder, or to one above.")
+        for skip in answer["skipped"]:
+            say(f"  Skipped: {skip['what']} {skip['why']}", fg="yellow")
+
+
+def _show_request(preview: dict[str, Any]) -> None:
+    trace = preview["trace"]
+    references = [
+        f"{each['path'] or '.'}{' (write)' * each['write']}" for each in trace["references"]
+    ]
+    facts = [
+        ("Request", ", ".join(filter(None, (trace["dialect"], trace["agent"], trace["kind"])))),
+        ("Project", trace["project"] or "none; name one with --project"),
+        ("Workflow", trace["workflow"]),
+        ("Branch", trace["branch"]),
+        ("References", ", ".join(references) or "none"),
+        ("Briefs", ", ".join(trace["briefs"]) or "none"),
+        ("No brief", ", ".join(path or "." for path in trace["unbriefed"])),
+        ("Put back", count(trace["replayed"], "earlier addition") if trace["replayed"] else ""),
+        *(("Skipped", f"{skip['what']}: {skip['why']}") for skip in trace["skipped"]),
+        *(("Warning", warning) for warning in trace["warnings"]),
+    ]
+    for label, value in facts:
+        if value:
+            say(f"{label + ':':<12}{value}")
+    say()
+    if trace["preface"]:
+        say(f"Preface ({trace['placement']}):", bold=True)
+        say(trace["preface"])
+    else:
+        say("Nothing would be added to the newest turn.", bold=True)

@@ -1,0 +1,132 @@
+"""Projects and their briefs: which there are, which apply to a path, and what is wrong."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from starlette.routing import Route
+
+from briefgate.briefs import Brief, banner
+from briefgate.briefs.audit import Problem, audit, miscased
+from briefgate.briefs.coverage import coverage
+from briefgate.core.errors import BriefgateError, InvalidInput
+from briefgate.core.trace import Skip
+from briefgate.director import spec_problems
+from briefgate.projects import GitProject, Hints, Place
+from briefgate.projects.tree import lineage
+from briefgate.server.api.handling import Call, endpoint
+
+_MAX_PATH = 4096
+
+
+@endpoint
+def list_projects(call: Call) -> list[dict[str, Any]]:
+    """List the projects that the caller may use."""
+    return [
+        {"name": each.name, "kind": "folder" if each.root else "git", "problems": each.problems}
+        for each in call.services.hub.projects.all()
+        if call.caller.may_use(each.name)
+    ]
+
+
+@endpoint
+def fetch(call: Call) -> dict[str, Any]:
+    """Fetch a git project now."""
+    project = call.project
+    if not isinstance(project, GitProject):
+        raise InvalidInput(f"{project.name} is a folder, and is always current. Nothing to fetch.")
+    state = project.fetch()
+    return {"branch": project.default_branch, "branches": state.branches}
+
+
+@endpoint
+def briefs(call: Call) -> dict[str, Any]:
+    """Show the briefs that apply to `path` and why; without it, all briefs and their coverage."""
+    place, search = _place(call), call.services.hub.briefs
+    if (path := call.request.query_params.get("path")) is not None:
+        return _heading(place) | _explain(call, place, path)
+    settings = place.project.settings.briefs
+    found = search.all(place.tree, settings)
+    return _heading(place) | {
+        "briefs": [_summary(brief) for brief in found.briefs],
+        "skipped": [asdict(skip) for skip in found.skipped],
+        "coverage": asdict(coverage(search, place.tree, settings)),
+    }
+
+
+@endpoint
+def check(call: Call) -> dict[str, Any]:
+    """Find problems in a project's settings, spec files and briefs."""
+    place, search = _place(call), call.services.hub.briefs
+    project, settings = place.project, place.project.settings.briefs
+    of_briefs = audit(search, place.tree, settings)
+    # Before `faults`, which learns here of spec files that cannot be read.
+    of_specs = spec_problems(project) + [_notes_problem(call, w) for w in project.workflows()]
+    problems = [
+        *(Problem("", "config", text) for text in dict.fromkeys(project.faults + of_specs) if text),
+        # A failed fetch leaves briefs stale. A folder that is not fully watched does not.
+        *(Problem("", "tree", t, "warning" if project.root else "error") for t in project.lapses()),
+        *of_briefs,
+    ]
+    return _heading(place) | {
+        "briefs": len(search.all(place.tree, settings).briefs),
+        "problems": [asdict(problem) for problem in problems],
+        "coverage": asdict(coverage(search, place.tree, settings)),
+    }
+
+
+def _place(call: Call) -> Place:
+    """`cwd` alone is a folder on this machine. With `root`, it may be on any."""
+    projects, query = call.services.hub.projects, call.request.query_params
+    root, cwd, ref = query.get("root", ""), query.get("cwd", ""), query.get("ref", "")
+    if not root and cwd and projects.holding(Path(cwd)) is not call.project:
+        cwd = ""
+    return call.project.place(Hints(root=root, cwd=cwd, ref=ref or call.actor.branch))
+
+
+def _notes_problem(call: Call, workflow: str) -> str:
+    try:
+        return call.services.hub.notebooks.get(call.project, workflow).read().problem
+    except BriefgateError as error:
+        return str(error)
+
+
+def _heading(place: Place) -> dict[str, Any]:
+    return {"project": place.project.name, "branch": place.branch, "remarks": place.remarks}
+
+
+def _summary(brief: Brief) -> dict[str, Any]:
+    return {"path": brief.path, "folder": brief.folder, "why": brief.why, "bytes": brief.size}
+
+
+def _explain(call: Call, place: Place, written: str) -> dict[str, Any]:
+    if len(written) > _MAX_PATH:
+        raise InvalidInput(f"`path` is longer than {_MAX_PATH} characters.")
+    path = place.frame.inside(written)
+    if path is None:
+        raise InvalidInput(f"{written} is outside the project {place.project.name}.")
+    search, tree, settings = call.services.hub.briefs, place.tree, place.project.settings.briefs
+    found = search.for_path(tree, path, settings)
+    skipped = list(found.skipped)
+    folder = tree.nearest_folder(path)
+    skipped += (Skip(r.path, r.dormant) for r in search.above(tree, folder, settings) if r.dormant)
+    for each in lineage(folder):
+        misnamed = miscased(each, tree.children(each), search.formats, settings)
+        skipped += (Skip(problem.path, problem.message) for problem in misnamed)
+    sources = [place.frame.spell(brief.path) for brief in found.briefs]
+    return {
+        "path": path,
+        "briefs": [
+            _summary(brief) | {"source": source, "banner": banner(brief, source)}
+            for brief, source in zip(found.briefs, sources, strict=True)
+        ],
+        "skipped": [asdict(skip) for skip in skipped],
+    }
+
+
+routes = [
+    Route("/projects", list_projects),
+    Route("/projects/{project}/fetch", fetch, methods=["POST"]),
+    Route("/projects/{project}/briefs", briefs),
+    Route("/projects/{project}/check", check),
+]

@@ -1,0 +1,146 @@
+import os
+import shutil
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import watchfiles
+
+from briefgate.projects import index as index_module
+from briefgate.projects import watcher
+from briefgate.projects.disk import Files
+from briefgate.projects.ignores import Ignores
+from briefgate.projects.index import Index
+from tests.projects.building import FORMATS, write
+from tests.support.programs import eventually
+
+
+def out_of_watches(*paths, **options):
+    raise OSError(f'OS file watch limit reached. about ["{paths[0]}"]')
+    yield
+
+
+@pytest.fixture(params=["per folder", "recursive", "out of watches", "unwatched"])
+def tree(request, open_projects, shop, monkeypatch):
+    # With the slow round off, only the mechanism under test can notice a change.
+    monkeypatch.setattr(watcher, "_SWEEPS_PER_STEP", 0)
+    monkeypatch.setattr(watcher, "PER_FOLDER", request.param != "recursive")
+    if request.param == "out of watches":
+        monkeypatch.setattr(watchfiles, "watch", out_of_watches)
+    return open_projects(shop=shop, watch=request.param != "unwatched").named("shop").tree()
+
+
+def names_become(tree, name, *paths):
+    eventually(lambda: sorted(tree.named(name)) == list(paths))
+
+
+def test_names_follow_changes(tree, shop):
+    names_become(tree, "login.py", "src/auth/login.py")
+    write(shop, {"src/new/deep/login.py": ""})
+    names_become(tree, "login.py", "src/auth/login.py", "src/new/deep/login.py")
+    (shop / "src").rename(shop / "lib")
+    names_become(tree, "login.py", "lib/auth/login.py", "lib/new/deep/login.py")
+    write(shop, {"lib/auth/later.py": ""})
+    names_become(tree, "later.py", "lib/auth/later.py")
+    shutil.rmtree(shop / "lib")
+    names_become(tree, "login.py")
+
+
+def test_a_folder_that_is_replaced_is_followed_again(tree, shop):
+    write(shop, {"docs/first.md": ""})
+    names_become(tree, "first.md", "docs/first.md")
+    shutil.rmtree(shop / "docs")
+    write(shop, {"docs/second.md": ""})
+    names_become(tree, "second.md", "docs/second.md")
+    write(shop, {"docs/third.md": ""})
+    names_become(tree, "third.md", "docs/third.md")
+    assert not tree.named("first.md")
+
+
+def test_an_edited_gitignore_counts(tree, shop):
+    write(shop, {".gitignore": "auth/\n"})
+    names_become(tree, "login.py")
+    write(shop, {".gitignore": "api/\n"})
+    names_become(tree, "login.py", "src/auth/login.py")
+    names_become(tree, "handlers.py")
+
+
+def test_a_name_that_is_not_unicode_stops_nothing(tree, shop):
+    write(shop, {"docs/first.md": ""})
+    names_become(tree, "first.md", "docs/first.md")
+    write(shop, {os.fsdecode(b"docs/caf\xe9/x"): "", "docs/second.md": ""})
+    names_become(tree, "second.md", "docs/second.md")
+
+
+def test_running_out_of_watches_is_reported(open_projects, shop, monkeypatch, caplog):
+    monkeypatch.setattr(watchfiles, "watch", out_of_watches)
+    project = open_projects(shop=shop, watch=True).named("shop")
+    (problem,) = eventually(lambda: project.problems)
+    assert "no more watches" in problem and str(shop) not in problem
+    eventually(lambda: "are polled" in caplog.text)
+
+
+def test_a_root_too_large_to_index_still_has_its_briefs(open_projects, shop, monkeypatch):
+    monkeypatch.setattr(index_module, "MAX_NAMES", 3)
+    project = open_projects(shop=shop, watch=True).named("shop")
+    assert not project.tree().named("handlers.py")
+    assert project.tree().read("src/api/_CONTEXT.md")
+    assert "smaller root" in eventually(lambda: project.problems)[0]
+
+
+@pytest.fixture
+def stepped(shop, monkeypatch):
+    """An index of `shop`, and a watcher that the test steps itself."""
+    monkeypatch.setattr(watcher, "_SWEEPS_PER_STEP", 0)
+    write(shop, {"node_modules/a/b.js": "", "out/c.js": "", ".gitignore": "out\n"})
+    files, stop = Files(shop), threading.Event()
+    ignores = Ignores(FORMATS, lambda path: files.read_optional(f"{shop}/{path}"), list)
+    index = Index(shop, files, ignores, stop)
+    index.poll(index.new.copy())
+    with closing(watcher.Watcher(index, "shop", stop)) as watching:
+        yield index, watching
+
+
+def test_nothing_is_missed_between_scan_and_watch(stepped, shop):
+    index, watching = stepped
+    write(shop, {"src/api/between.py": ""})
+    watching.step()
+    assert index.names.paths("between.py") == ("src/api/between.py",)
+
+
+@pytest.mark.skipif(not watcher.PER_FOLDER, reason="only Linux watches folders one by one")
+def test_ignored_folders_take_no_watch(stepped, shop):
+    stepped[1].step()
+    watched = ""
+    for descriptor in Path("/proc/self/fd").iterdir():
+        if "inotify" in os.path.realpath(descriptor):
+            watched += Path("/proc/self/fdinfo", descriptor.name).read_text()
+    folders = ["src/api", "node_modules", "node_modules/a", "out", ".git"]
+    assert [f for f in folders if f" ino:{(shop / f).stat().st_ino:x} " in watched] == ["src/api"]
+
+
+@pytest.mark.skipif(not watcher.PER_FOLDER, reason="only Linux watches folders one by one")
+def test_folders_beyond_the_last_group_are_polled(stepped, shop, monkeypatch):
+    for name, value in {"GROUP_SIZE": 2, "MAX_GROUPS": 1, "_FEW": 0}.items():
+        monkeypatch.setattr(watcher, name, value)
+    index, watching = stepped
+    eventually(lambda: watching.step() or watching.problem)
+    write(shop, {"src/auth/late.py": ""})
+    eventually(lambda: watching.step() or index.names.paths("late.py"))
+
+
+def test_a_lost_event_is_made_good(open_projects, shop, monkeypatch):
+    polled = threading.Event()
+
+    def silent(*paths, **options):
+        yield set()
+        polled.set()
+        while True:
+            yield set()
+
+    monkeypatch.setattr(watchfiles, "watch", silent)
+    tree = open_projects(shop=shop, watch=True).named("shop").tree()
+    assert polled.wait(30)
+    write(shop, {"docs/unheard.md": ""})
+    names_become(tree, "unheard.md", "docs/unheard.md")
