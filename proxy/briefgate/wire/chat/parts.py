@@ -1,0 +1,50 @@
+"""A Chat assistant message, taken apart and put together."""
+
+from briefgate.wire.codec import Json, as_dict, as_list, as_str
+from briefgate.wire.dialect import content_text
+from briefgate.wire.values import Part
+
+# Providers that speak Chat each have their own field for reasoning and its signature.
+THOUGHT_FIELDS = (
+    "reasoning_content",
+    "reasoning",
+    "reasoning_text",
+    "reasoning_opaque",
+    "reasoning_details",
+    "thinking_blocks",
+    "extra_content",
+)
+
+
+def call_fields(call: Json) -> tuple[str, str]:
+    """The name and arguments of a function or custom call."""
+    body = as_dict(call.get("function") or call.get("custom"))
+    return as_str(body.get("name")), as_str(body.get("arguments") or body.get("input"))
+
+
+def thoughts(message: Json) -> Json:
+    return {key: message[key] for key in THOUGHT_FIELDS if message.get(key) is not None}
+
+
+def split(message: Json) -> list[Part]:
+    parts = [Part("thought", thought)] if (thought := thoughts(message)) else []
+    if text := content_text(message.get("content")):
+        parts.append(Part("text", message["content"], text))
+    for call in map(as_dict, as_list(message.get("tool_calls"))):
+        name, arguments = call_fields(call)
+        parts.append(Part("call", call, arguments, (as_str(call.get("id")),), name))
+    return parts
+
+
+def join(parts: list[Part], like: Json) -> Json:
+    message = {key: value for key, value in like.items() if key not in THOUGHT_FIELDS}
+    message.pop("tool_calls", None)
+    message |= {"role": "assistant", "content": "" if like.get("content") == "" else None}
+    for part in parts:
+        if part.kind == "thought":
+            message |= part.data
+        elif part.kind == "text":
+            message["content"] = part.data
+        else:
+            message.setdefault("tool_calls", []).append(part.data)
+    return message

@@ -1,0 +1,205 @@
+"""Chat replies. One chunk may hold a role, words, several calls and the finish, all at once."""
+
+from typing import Any
+
+from briefgate.core.values import Usage
+from briefgate.wire import sse
+from briefgate.wire.chat import parts as message_parts
+from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str, try_loads
+from briefgate.wire.stream import Event, Piece, Reader, Writer
+from briefgate.wire.values import Part
+
+
+class ChatReader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self.created: Any = None
+        self._thought = self._open(Piece("thought"))
+        self._text = self._open(Piece("text"))
+        self._calls: dict[Any, Piece] = {}
+        self._usage: Json = {}
+
+    @property
+    def usage(self) -> Usage:
+        cached = as_dict(self._usage.get("prompt_tokens_details")).get("cached_tokens")
+        return Usage(
+            as_int(self._usage.get("prompt_tokens")),
+            as_int(cached or self._usage.get("prompt_cache_hit_tokens")),
+            as_int(self._usage.get("completion_tokens")),
+        )
+
+    def _read(self, event: Event, data: Json) -> None:
+        if not self.id:
+            self.id, self.created = as_str(data.get("id")), data.get("created")
+        if data.get("error"):
+            self.failed = True
+        if usage := data.get("usage"):
+            self._usage = as_dict(usage)
+            event.closing = self.complete
+        if not (choice := _first_choice(data)):
+            return
+        self.recognised = True
+        if choice.get("finish_reason"):
+            event.closing = self.complete = True
+        delta = as_dict(choice.get("delta"))
+        if text := as_str(delta.get("content")):
+            self._text.add(text)
+            event.words = [(self._text, text)]
+            if len(delta) == 1:
+                return
+        _accumulate(self._thought.data, message_parts.thoughts(delta))
+        if fragments := as_list(delta.get("tool_calls")):
+            event.calls = [self._read_call(as_dict(fragment)) for fragment in fragments]
+
+    def _read_call(self, fragment: Json) -> Piece:
+        index, call_id = as_int(fragment.get("index")), fragment.get("id")
+        name, arguments = message_parts.call_fields(fragment)
+        call = self._calls.get(index)
+        # Some providers number every call 0, or not at all; a new id then tells them apart.
+        if call is None or (name and call_id and call.data.get("id") not in (None, call_id)):
+            call = self._calls[index] = self._open(Piece("call"))
+        for key, value in fragment.items():
+            if value and key != "index":
+                call.data.setdefault(key, value)
+        call.name += name if name != call.name else ""
+        call.add(arguments)
+        # Chat has no event for the end of a call, and calls may interleave.
+        if call.hidden is None and "custom" not in call.data and arguments.rstrip().endswith("}"):
+            call.done = _may_be_whole(call) and try_loads(call.text) is not None
+        return call
+
+    def _read_whole(self, data: Json) -> None:
+        self._usage = as_dict(data.get("usage"))
+        message = as_dict(_first_choice(data).get("message"))
+        self.recognised = bool(message)
+        self._thought.data = message_parts.thoughts(message)
+        self._text.add(as_str(message.get("content")))
+        for index, call in enumerate(as_list(message.get("tool_calls"))):
+            self._read_call(as_dict(call) | {"index": index})
+
+    def parts(self) -> list[Part]:
+        return [piece.decided(part) for piece in self.pieces for part in self._parts(piece)]
+
+    def _parts(self, piece: Piece) -> list[Part]:
+        if piece.kind != "call":
+            return message_parts.split(piece.data | {"content": piece.text})
+        kind, key = ("custom", "input") if "custom" in piece.data else ("function", "arguments")
+        body = as_dict(piece.data.get(kind)) | {"name": piece.name, key: piece.text}
+        return message_parts.split({"tool_calls": [{"type": kind} | piece.data | {kind: body}]})
+
+
+class ChatWriter(Writer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._numbers: dict[Piece, int] = {}
+        self._renumber = False
+        self._last_words: tuple[int, str] = (0, "")
+
+    def write(self, event: Event) -> bytes:
+        for call in event.calls:
+            if call.hidden:
+                self._renumber = True
+            else:
+                self._numbers.setdefault(call, len(self._numbers))
+        if event.data is None:
+            return b"" if event.closing and self.continuing else event.frame
+        text = event.shown[0] if event.shown else event.words[0][1] if event.words else ""
+        gap = self._gap(len(self.rounds), text) if text else ""
+        renumber = self._renumber and (event.calls or event.closing)
+        if not (self.spliced or event.shown or renumber or (self.continuing and event.closing)):
+            return event.frame
+        return self._rewrite(event, event.data, gap + text)
+
+    def _rewrite(self, event: Event, data: Json, text: str) -> bytes:
+        if self.spliced:
+            first = self.rounds[0]
+            data |= {k: v for k, v in (("id", first.id), ("created", first.created)) if k in data}
+        if self.continuing:
+            data.pop("usage", None)
+        if not (choice := _first_choice(data)):
+            return (
+                b"" if event.closing and self.continuing else sse.replace_payload(event.frame, data)
+            )
+        delta = as_dict(choice.get("delta"))
+        if self.spliced:
+            delta.pop("role", None)
+        if event.words:
+            delta["content"] = text
+        if event.calls:
+            fragments = zip(event.calls, delta.pop("tool_calls"), strict=True)
+            if kept := [f | {"index": self._numbers[c]} for c, f in fragments if not c.hidden]:
+                delta["tool_calls"] = kept
+        if choice.get("finish_reason"):
+            choice["finish_reason"] = None if self.continuing else self._finish(choice)
+        if not (any(delta.values()) or choice.get("finish_reason") or data.get("usage")):
+            return b""
+        return sse.replace_payload(event.frame, data)
+
+    def whole(self) -> Json:
+        data: Json = self.rounds[-1].whole | {"id": self.rounds[0].id}
+        choice = _first_choice(data)
+        thought: Json = {}
+        text, calls = "", []
+        for number, reader in enumerate(self.rounds):
+            for part in reader.parts():
+                if part.kind == "thought":
+                    _accumulate(thought, part.data)
+                elif words := part.visible_text:
+                    text += self._gap(number, words) + words
+                elif part.kind == "call" and part.answer is None:
+                    calls.append(part)
+        merged = [Part("thought", thought), *([Part("text", text)] if text or not calls else [])]
+        choice["message"] = message_parts.join(merged + calls, choice["message"])
+        choice["finish_reason"] = self._finish(choice)
+        return data
+
+    def fail(self, error: Json) -> bytes:
+        return sse.encode(error)
+
+    def _finish(self, choice: Json) -> Any:
+        reason = choice.get("finish_reason")
+        return "stop" if reason == "tool_calls" and self.calls_vanished else reason
+
+    def _gap(self, round_number: int, text: str) -> str:
+        """Chat has one text per reply, so the words of two rounds need a break between them."""
+        (last_round, last), self._last_words = self._last_words, (round_number, text)
+        touching = last and last_round != round_number
+        return "\n\n" if touching and not (last[-1].isspace() or text[0].isspace()) else ""
+
+
+def _first_choice(data: Json) -> Json:
+    for choice in as_list(data.get("choices")):
+        if isinstance(choice, dict) and not choice.get("index"):
+            return choice
+    return {}
+
+
+def _may_be_whole(call: Piece) -> bool:
+    """A cheap test that spares parsing a long file again at each closing brace in it."""
+    return call.length < 2048 or call.text.rstrip()[:-1].rstrip().endswith(('"', "]", "}"))
+
+
+def _accumulate(total: Json, fragment: Json) -> None:
+    """Add streamed reasoning fields to those so far."""
+    for key, value in fragment.items():
+        known = total.get(key)
+        if isinstance(value, str) and isinstance(known, str) and key not in _LABELS:
+            total[key] = known + value
+        elif isinstance(value, list):
+            items = total[key] = list(as_list(known))
+            for item in value:
+                if items and _continues(as_dict(items[-1]), as_dict(item)):
+                    items[-1] = dict(items[-1])
+                    _accumulate(items[-1], item)
+                else:
+                    items.append(item)
+        elif value is not None:
+            total[key] = value
+
+
+_LABELS = ("type", "format", "id", "index")
+
+
+def _continues(last: Json, item: Json) -> bool:
+    unsigned = bool(last) and not (last.get("signature") or last.get("data"))
+    return unsigned and all(last.get(key) == item.get(key) for key in ("type", "index"))

@@ -1,0 +1,110 @@
+"""Chat requests."""
+
+import secrets
+import time
+from typing import Any
+
+from briefgate.core.values import Tool
+from briefgate.wire import sse
+from briefgate.wire.chat import parts as message_parts
+from briefgate.wire.chat.reply import ChatReader, ChatWriter
+from briefgate.wire.codec import Json, as_dict, as_int, as_str, dumps
+from briefgate.wire.dialect import (
+    Dialect,
+    Fields,
+    Options,
+    content_block,
+    content_parts,
+    content_text,
+    file_ids,
+    prefixed,
+)
+from briefgate.wire.values import Block, Message, Part, Role
+
+
+class Chat(Dialect):
+    name = "chat"
+    reader = ChatReader
+    writer = ChatWriter
+
+    def read(self, item: Json) -> Message:
+        given, content = item.get("role"), item.get("content")
+        if given in ("tool", "function"):
+            call_id = as_str(item.get("tool_call_id"))
+            fits = isinstance(content, str | list | None)
+            result = Block("result", content_text(content), call_id, holds_text=fits)
+            return Message("user", [result], file_ids(content))
+        role: Role = "user"
+        if given in ("system", "developer", "assistant"):
+            role = "assistant" if given == "assistant" else "system"
+        blocks = [
+            block
+            for slot, part in enumerate(content_parts(content))
+            if (block := content_block(part, slot, holds_text=given == "user"))
+        ]
+        if role == "assistant":
+            calls = [part for part in message_parts.split(item) if part.kind == "call"]
+            blocks += [Block("call", c.text, c.ids[0], c.name, holds_text=True) for c in calls]
+            if item.get("function_call"):
+                name, arguments = message_parts.call_fields({"function": item["function_call"]})
+                blocks.append(Block("call", arguments, name=name, holds_text=True))
+        return Message(role, blocks, file_ids(content))
+
+    def options(self, field: Fields) -> Options:
+        single = as_int(field("n")) <= 1
+        return Options(
+            structured=as_dict(field("response_format")).get("type", "text") != "text",
+            forced_tool=is_forced(field("tool_choice")),
+            single_reply=single,
+            repeatable=single,
+        )
+
+    def add_preface(self, item: Json, block: Block, text: str) -> None:
+        item["content"] = prefixed(item.get("content"), text, start=block.slot)
+
+    def declare(self, tool: Tool) -> Json:
+        function = {"name": tool.name, "description": tool.description}
+        return {"type": "function", "function": function | {"parameters": tool.parameters}}
+
+    def split(self, item: Json) -> list[Part]:
+        return message_parts.split(item)
+
+    def join(self, parts: list[Part], like: Json) -> list[Json]:
+        return [message_parts.join(parts, like)]
+
+    def reworded(self, part: Part, text: str) -> Any:
+        if isinstance(part.data, str):
+            return text
+        last = [piece for piece in part.data if "text" in as_dict(piece)][-1]
+        return [
+            *(piece for piece in part.data if "text" not in as_dict(piece)),
+            last | {"text": text},
+        ]
+
+    def result(self, call: Part) -> Json:
+        return {"role": "tool", "tool_call_id": call.ids[0], "content": call.answer}
+
+    def compose(self, text: str, model: str, *, stream: bool) -> bytes:
+        head = {
+            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "created": int(time.time()),
+            "model": model,
+        }
+        message = {"role": "assistant", "content": text}
+        if not stream:
+            choice = {"index": 0, "message": message, "finish_reason": "stop"}
+            usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+            return dumps(head | {"object": "chat.completion", "choices": [choice], "usage": usage})
+        choices = (
+            {"index": 0, "delta": message, "finish_reason": None},
+            {"index": 0, "delta": {}, "finish_reason": "stop"},
+        )
+        chunks = (head | {"object": "chat.completion.chunk", "choices": [c]} for c in choices)
+        return b"".join(map(sse.encode, chunks)) + b"data: [DONE]\n\n"
+
+
+def is_forced(tool_choice: Any) -> bool:
+    """Whether an OpenAI `tool_choice` obliges the model to call something."""
+    if as_dict(tool_choice).get("type") == "allowed_tools":
+        tool_choice = as_dict(tool_choice.get("allowed_tools", tool_choice)).get("mode")
+    return tool_choice not in (None, "auto", "none")

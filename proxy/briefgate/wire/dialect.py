@@ -1,0 +1,179 @@
+"""What a wire format must supply. Nothing outside `wire` knows one format from another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from briefgate.core.values import Tool
+from briefgate.wire.codec import Json, as_dict, as_list, as_str
+from briefgate.wire.stream import Reader, Writer
+from briefgate.wire.values import Block, Message, Part
+
+Fields = Callable[[str], Any]
+"""Reads a top-level field of a request; None if it is absent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What a request asks of the provider, as far as it limits what we may do."""
+
+    structured: bool = False
+    forced_tool: bool = False
+    single_reply: bool = True
+    """There is one reply, and it comes back on this request."""
+    repeatable: bool = True
+    """Asking the model again leaves no trace that the client could see."""
+    continues: str = ""
+    """The id under which the provider holds the history so far."""
+    conversation: str = ""
+    """That id, if it names the whole conversation and stays the same from turn to turn."""
+    stores: bool = False
+    """The provider will keep this reply for later requests to name."""
+    stored: tuple[str, ...] = ()
+    """Ids of other state that the provider holds."""
+
+
+class Dialect(ABC):
+    name: ClassVar[str]
+    history_field: ClassVar[str] = "messages"
+    system_field: ClassVar[str] = ""
+    accepts_plain_prompt: ClassVar[bool] = False
+    """The history may be a string, which is one user message."""
+    replies_are_messages: ClassVar[bool] = True
+    """Each assistant item is a whole reply, and not one item of several."""
+    no_tools: ClassVar[Any] = "none"
+    """The `tool_choice` that forbids calls."""
+    reader: ClassVar[type[Reader]]
+    writer: ClassVar[type[Writer]]
+
+    # Reading a request
+
+    @abstractmethod
+    def read(self, item: Json) -> Message: ...
+
+    @abstractmethod
+    def options(self, field: Fields) -> Options: ...
+
+    def stored_by_tools(self, field: Fields) -> list[str]:
+        """Ids of state that the provider holds, which its own tools are told to use."""
+        return []
+
+    # Adding to it
+
+    @abstractmethod
+    def add_preface(self, item: Json, block: Block, text: str) -> None: ...
+
+    @abstractmethod
+    def declare(self, tool: Tool) -> Json: ...
+
+    def continuing(self, reply_id: str) -> Json:
+        """The fields that continue from a reply which the provider holds."""
+        return {}
+
+    # Putting replies back
+
+    @abstractmethod
+    def split(self, item: Json) -> list[Part]:
+        """The parts of one assistant item."""
+
+    @abstractmethod
+    def join(self, parts: list[Part], like: Json) -> list[Json]:
+        """Assistant items made of `parts`, with the other fields of the client's item `like`."""
+
+    @abstractmethod
+    def reworded(self, part: Part, text: str) -> Any:
+        """The data of a text part, with other words."""
+
+    def without_thought(self, part: Part) -> Part:
+        """The part as it must be sent once the reasoning before it is gone."""
+        return part
+
+    @abstractmethod
+    def result(self, call: Part) -> Json:
+        """Our answer to a call."""
+
+    def add_results(self, calls: list[Part], following: Iterator[Json]) -> list[Json]:
+        """Our answers among the client's, in the order of `calls`. Returns what replaces the
+        items that it takes from `following`."""
+        return self.interleave(calls, following, self._is_result)
+
+    def interleave(
+        self, calls: list[Part], theirs: Iterator[Json], is_result: Callable[[Json], bool]
+    ) -> list[Json]:
+        merged, strays = [], list[Json]()
+        for call in calls:
+            if call.answer is not None:
+                merged.append(self.result(call))
+            elif not strays and (item := next(theirs, None)) is not None:
+                (merged if is_result(item) else strays).append(item)
+        return merged + strays
+
+    def _is_result(self, item: Json) -> bool:
+        return any(block.kind == "result" for block in self.read(item).blocks)
+
+    # Answering by ourselves
+
+    def error(self, status: int, message: str) -> Json:
+        return self.writer.error_body(status, message)
+
+    @abstractmethod
+    def compose(self, text: str, model: str, *, stream: bool) -> bytes:
+        """A whole reply that says `text`."""
+
+
+def content_parts(content: Any, text_type: str = "text") -> list[Any]:
+    """Content as a list, whether it came as one or as a string."""
+    return [{"type": text_type, "text": content}] if isinstance(content, str) else as_list(content)
+
+
+def content_text(content: Any) -> str:
+    texts = (as_dict(part).get("text") for part in content_parts(content))
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def prefixed(content: Any, text: str, text_type: str = "text", start: int = 0) -> Any:
+    """Content whose first text opens with `text`, so that it reads alike in either form."""
+    if not isinstance(content, list):
+        return f"{text}\n\n{as_str(content)}"
+    for index in range(start, len(content)):
+        if isinstance(words := as_dict(content[index]).get("text"), str):
+            joined = content[index] | {"text": f"{text}\n\n{words}"}
+            return [*content[:index], joined, *content[index + 1 :]]
+    return [*content[:start], {"type": text_type, "text": f"{text}\n\n"}, *content[start:]]
+
+
+def content_block(part: Any, slot: int, *, holds_text: bool) -> Block | None:
+    """The block for words or an attachment. None for blank text."""
+    part = as_dict(part)
+    marked = any(part.get(marker) for marker in _MARKERS)
+    if isinstance(text := part.get("text"), str):
+        block = Block("text", text, slot=slot, holds_text=holds_text, marked=marked)
+        return block if text and not text.isspace() else None
+    return Block("other", identity(part), slot=slot, holds_text=holds_text, marked=marked)
+
+
+def identity(value: Any) -> str:
+    """The strings in a value that we do not understand, in an order that clients cannot change."""
+    if isinstance(value, dict):
+        return "\0".join(identity(value[key]) for key in sorted(value) if key not in _MARKERS)
+    return "\0".join(map(identity, value)) if isinstance(value, list) else as_str(value)
+
+
+def is_direct(call: Json) -> bool:
+    """Whether the model made this call itself, and not a program that it wrote."""
+    return bool(as_dict(call.get("caller")).get("type", "direct") == "direct")
+
+
+def file_ids(content: Any) -> tuple[str, ...]:
+    """The uploaded files that content refers to."""
+    found: list[str] = []
+    for part in content if isinstance(content, list) else [content]:
+        if isinstance(part, dict):
+            found += [part["file_id"]] if as_str(part.get("file_id")) else []
+            for key in ("file", "source", "content", "output"):
+                found += file_ids(part[key]) if key in part else ()
+    return tuple(found)
+
+
+_MARKERS = ("cache_control", "prompt_cache_breakpoint")

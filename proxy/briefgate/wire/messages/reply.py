@@ -1,0 +1,185 @@
+"""Messages replies."""
+
+from typing import Any
+
+from briefgate.core.values import Usage
+from briefgate.wire import sse
+from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str, dumps, try_loads
+from briefgate.wire.dialect import is_direct
+from briefgate.wire.messages.parts import kind_of, part_of
+from briefgate.wire.stream import Event, Piece, Reader, Writer
+from briefgate.wire.values import Part
+
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_ERRORS = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+}
+
+
+class MessagesReader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks: dict[Any, Piece] = {}
+        self.counts: Json = {}
+        self.ending: Json = {}
+        """The fields that `message_delta` set."""
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            sum(as_int(self.counts.get(key)) for key in _INPUT_COUNTS),
+            as_int(self.counts.get("cache_read_input_tokens")),
+            as_int(self.counts.get("output_tokens")),
+        )
+
+    def _read(self, event: Event, data: Json) -> None:
+        kind = data.get("type")
+        if kind == "content_block_start":
+            self.blocks[data.get("index")] = self._open_block(as_dict(data.get("content_block")))
+        if piece := self.blocks.get(data.get("index")):
+            self._read_block(event, data, piece)
+        elif kind == "message_start":
+            message = as_dict(data.get("message"))
+            self.recognised, self.id = True, as_str(message.get("id"))
+            self.counts = dict(as_dict(message.get("usage")))
+        elif kind == "message_delta":
+            self.counts |= {k: v for k, v in as_dict(data.get("usage")).items() if v is not None}
+            self.ending |= as_dict(data.get("delta"))
+            event.closing = True
+        elif kind == "message_stop":
+            event.closing = self.complete = self.ended = True
+        elif kind == "error":
+            self.failed = True
+
+    def _open_block(self, block: Json) -> Piece:
+        piece = self._open(Piece(kind_of(block), dict(block), as_str(block.get("name"))))
+        piece.answerable = is_direct(block)
+        if piece.kind == "text":
+            piece.add(as_str(block.get("text")))
+        return piece
+
+    def _read_block(self, event: Event, data: Json, piece: Piece) -> None:
+        text = piece.text if data.get("type") == "content_block_start" else ""
+        delta = as_dict(data.get("delta"))
+        if delta.get("type") in ("text_delta", "input_json_delta"):
+            piece.add(text := as_str(delta.get("text") or delta.get("partial_json")))
+        elif delta.get("type") == "citations_delta":
+            piece.data["citations"] = [*as_list(piece.data.get("citations")), delta.get("citation")]
+        elif delta:
+            for key in delta.keys() - {"type"}:
+                if isinstance(delta[key], str):
+                    before = "" if key == "signature" else as_str(piece.data.get(key))
+                    piece.data[key] = before + delta[key]
+        elif data.get("type") == "content_block_stop":
+            self._close_block(piece)
+        if piece.kind == "text":
+            event.words = [(piece, text)]
+        elif piece.kind == "call":
+            event.calls = [piece]
+
+    def _close_block(self, piece: Piece) -> None:
+        piece.done = True
+        if piece.kind == "call" and not piece.length:
+            piece.add(dumps(piece.data.get("input")).decode())
+
+    def _read_whole(self, data: Json) -> None:
+        self.recognised = isinstance(data.get("content"), list)
+        self.counts, self.ending = as_dict(data.get("usage")), data
+        for block in as_list(data.get("content")):
+            self._close_block(self._open_block(as_dict(block)))
+
+    def parts(self) -> list[Part]:
+        return [piece.decided(part_of(self._block(piece))) for piece in self.pieces]
+
+    def _block(self, piece: Piece) -> Json:
+        if piece.kind == "text":
+            return piece.data | {"text": piece.text}
+        return piece.data | ({"input": as_dict(try_loads(piece.text))} if piece.length else {})
+
+
+class MessagesWriter(Writer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._numbers: dict[Piece, int] = {}
+        self._renumber = False
+
+    def write(self, event: Event) -> bytes:
+        data = event.data or {}
+        if event.closing and self.continuing:
+            return b""
+        if piece := self.rounds[-1].blocks.get(data.get("index")):
+            return self._write_block(event, data, piece)
+        if data.get("type") == "message_start" and self.spliced:
+            return b""
+        if data.get("type") == "message_delta" and (self.spliced or self._renumber):
+            data["delta"] = as_dict(data.get("delta")) | self._ending()
+            if self.spliced:
+                # A count that is left out would keep the first round's value.
+                counts = self.rounds[-1].counts
+                data["usage"] = dict.fromkeys(_INPUT_COUNTS, 0) | counts
+            return sse.replace_payload(event.frame, data)
+        return event.frame
+
+    def _write_block(self, event: Event, data: Json, piece: Piece) -> bytes:
+        if piece.hidden:
+            self._renumber = True
+            return b""
+        number = self._numbers.setdefault(piece, len(self._numbers))
+        if event.shown:
+            if "delta" in data and not event.shown[0]:
+                return b""
+            as_dict(data.get("delta") or data.get("content_block"))["text"] = event.shown[0]
+        elif not (self._renumber or self.spliced) or number == data["index"]:
+            return event.frame
+        return sse.replace_payload(event.frame, data | {"index": number})
+
+    def whole(self) -> Json:
+        content = [
+            part.data if part.shown is None else part.data | {"text": part.shown}
+            for reader in self.rounds
+            for part in reader.parts()
+            if part.answer is None
+        ]
+        last: Json = self.rounds[-1].whole
+        return last | self._ending() | {"id": self.rounds[0].id, "content": content}
+
+    def _ending(self) -> Json:
+        ending: Json = {}
+        if self.calls_vanished and self.rounds[-1].ending.get("stop_reason") == "tool_use":
+            ending["stop_reason"] = "end_turn"
+        # Claude Code refuses a shell command that it finds no verdict for.
+        for reader in self.rounds:
+            if verdicts := reader.ending.get("safeguard_results"):
+                ending["safeguard_results"] = _merged(ending.get("safeguard_results"), verdicts)
+        return ending
+
+    def keep_alive(self) -> bytes:
+        return sse.encode({"type": "ping"}, "ping")
+
+    def fail(self, error: Json) -> bytes:
+        return sse.encode({"type": "error"} | error, "error")
+
+    @staticmethod
+    def error_body(status: int, message: str) -> Json:
+        kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+def _merged(earlier: Any, later: Any) -> Any:
+    """Both values' entries. In lists, two entries that are labelled alike become one."""
+    if isinstance(earlier, dict) and isinstance(later, dict):
+        return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
+    if isinstance(earlier, list) and isinstance(later, list):
+        entries: dict[bytes, Any] = {}
+        for entry in earlier + later:
+            labels = {k: v for k, v in as_dict(entry).items() if isinstance(v, str)}
+            label = dumps(labels or entry)
+            entries[label] = _merged(entries.get(label), entry)
+        return list(entries.values())
+    return later

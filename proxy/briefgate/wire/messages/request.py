@@ -1,0 +1,133 @@
+"""Messages requests."""
+
+import secrets
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from briefgate.core.values import Tool
+from briefgate.wire import sse
+from briefgate.wire.codec import Json, as_dict, as_list, as_str, dumps
+from briefgate.wire.dialect import (
+    Dialect,
+    Fields,
+    Options,
+    content_block,
+    content_parts,
+    content_text,
+    file_ids,
+    is_direct,
+    prefixed,
+)
+from briefgate.wire.messages.parts import part_of
+from briefgate.wire.messages.reply import MessagesReader, MessagesWriter
+from briefgate.wire.values import Block, Message, Part
+
+# A result that holds tool references or search results may hold nothing else.
+_MIXES_WITH_TEXT = ("text", "image", "document")
+
+
+class Messages(Dialect):
+    name = "messages"
+    system_field = "system"
+    no_tools: ClassVar[Any] = {"type": "none"}
+    reader = MessagesReader
+    writer = MessagesWriter
+
+    def read(self, item: Json) -> Message:
+        role, content = item.get("role"), content_parts(item.get("content"))
+        if role == "assistant":
+            said = (_assistant_block(as_dict(block), slot) for slot, block in enumerate(content))
+            return Message("assistant", [block for block in said if block], file_ids(content))
+        blocks = (_user_block(as_dict(block), slot) for slot, block in enumerate(content))
+        return Message(
+            "system" if role == "system" else "user",
+            [block for block in blocks if block],
+            file_ids(content),
+        )
+
+    def options(self, field: Fields) -> Options:
+        thread, container = as_dict(field("thread")), field("container")
+        container = as_str(container) or as_str(as_dict(container).get("id"))
+        return Options(
+            structured=bool(
+                as_dict(field("output_config")).get("format") or field("output_format")
+            ),
+            forced_tool=as_dict(field("tool_choice")).get("type") in ("any", "tool"),
+            continues=as_str(thread.get("previous_message_id")),
+            stores=bool(thread),
+            stored=(container,) if container else (),
+        )
+
+    def add_preface(self, item: Json, block: Block, text: str) -> None:
+        content = item["content"] = content_parts(item["content"])
+        if block.kind == "result":
+            content[block.slot]["content"] = prefixed(content[block.slot].get("content"), text)
+        else:
+            content.insert(block.slot, {"type": "text", "text": text})
+
+    def declare(self, tool: Tool) -> Json:
+        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+
+    def continuing(self, reply_id: str) -> Json:
+        return {"thread": {"type": "continue", "previous_message_id": reply_id}}
+
+    def split(self, item: Json) -> list[Part]:
+        return [part_of(as_dict(block)) for block in content_parts(item.get("content"))]
+
+    def join(self, parts: list[Part], like: Json) -> list[Json]:
+        # Providers stream blank text blocks, but refuse to be sent them.
+        content = [part.data for part in parts if part.kind != "text" or part.text.strip()]
+        return [like | {"role": "assistant", "content": content}] if content else []
+
+    def reworded(self, part: Part, text: str) -> Any:
+        return part.data | {"text": text}
+
+    def result(self, call: Part) -> Json:
+        return {"type": "tool_result", "tool_use_id": call.ids[0], "content": call.answer}
+
+    def add_results(self, calls: list[Part], following: Iterator[Json]) -> list[Json]:
+        # All results of a reply share one message, and open it.
+        item = next(following, None)
+        joins = item is not None and item.get("role") == "user"
+        blocks = iter(content_parts(item.get("content")) if item and joins else [])
+        results = self.interleave(calls, blocks, lambda b: as_dict(b).get("type") == "tool_result")
+        if item and joins:
+            return [item | {"content": [*results, *blocks]}]
+        return [{"role": "user", "content": results}, *([] if item is None else [item])]
+
+    def compose(self, text: str, model: str, *, stream: bool) -> bytes:
+        usage = {"input_tokens": 0, "output_tokens": 0}
+        stop = {"stop_reason": "end_turn", "stop_sequence": None}
+        head = {"id": f"msg_{secrets.token_hex(12)}", "type": "message", "role": "assistant"}
+        message: Json = head | {"model": model, "usage": usage}
+        if not stream:
+            return dumps(message | stop | {"content": [{"type": "text", "text": text}]})
+        events: dict[str, Json] = {
+            "message_start": {"message": message | dict.fromkeys(stop) | {"content": []}},
+            "content_block_start": {"index": 0, "content_block": {"type": "text", "text": ""}},
+            "content_block_delta": {"index": 0, "delta": {"type": "text_delta", "text": text}},
+            "content_block_stop": {"index": 0},
+            "message_delta": {"delta": stop, "usage": usage},
+            "message_stop": {},
+        }
+        return b"".join(sse.encode({"type": name} | data, name) for name, data in events.items())
+
+
+def _assistant_block(block: Json, slot: int) -> Block | None:
+    part = part_of(block)
+    if part.kind == "call":
+        return Block("call", part.text, part.ids[0], part.name, slot, holds_text=is_direct(block))
+    if part.kind == "other":
+        return Block("other", as_str(block.get("type")), slot=slot)
+    return content_block(block, slot, holds_text=False) if part.kind == "text" else None
+
+
+def _user_block(block: Json, slot: int) -> Block | None:
+    if block.get("type") != "tool_result":
+        return content_block(block, slot, holds_text=True)
+    content = block.get("content")
+    fits = isinstance(content, str | list | None) and all(
+        as_dict(part).get("type") in _MIXES_WITH_TEXT for part in as_list(content)
+    )
+    call_id = as_str(block.get("tool_use_id"))
+    return Block("result", content_text(content), call_id, slot=slot, holds_text=fits)

@@ -1,0 +1,78 @@
+"""An output item, as parts. A message gives one part for each piece of its content."""
+
+from briefgate.wire.codec import Json, as_dict, as_str, dumps
+from briefgate.wire.dialect import content_parts
+from briefgate.wire.values import Part, PartKind
+
+# Calls that the client runs, and the field that holds their arguments.
+ARGUMENTS = {
+    "function_call": "arguments",
+    "custom_tool_call": "input",
+    "apply_patch_call": "operation",
+    "shell_call": "action",
+    "local_shell_call": "action",
+    "computer_call": "action",
+    "tool_search_call": "arguments",
+    "mcp_approval_request": "arguments",
+}
+# Those whose result can carry words of ours.
+ANSWERABLE = (
+    "function_call",
+    "custom_tool_call",
+    "apply_patch_call",
+    "shell_call",
+    "local_shell_call",
+)
+
+
+def type_of(item: Json) -> str:
+    return as_str(item.get("type")) or ("message" if "role" in item else "item_reference")
+
+
+def kind_of(item: Json) -> PartKind:
+    kind = type_of(item)
+    if kind in ARGUMENTS and item.get("execution") != "server":
+        return "call"
+    return "text" if kind == "message" else "thought" if kind == "reasoning" else "other"
+
+
+def name_of(call: Json) -> str:
+    return as_str(call.get("name")) or type_of(call).removesuffix("_call")
+
+
+def arguments_of(call: Json) -> str:
+    arguments = call.get(ARGUMENTS[type_of(call)])
+    return dumps(arguments).decode() if isinstance(arguments, dict) else as_str(arguments)
+
+
+def split(item: Json) -> list[Part]:
+    kind = kind_of(item)
+    ids = tuple(item[key] for key in ("id", "encrypted_content") if as_str(item.get(key)))
+    if kind == "call":
+        call_id = as_str(item.get("call_id") or item.get("id"))
+        return [Part(kind, item, arguments_of(item), (call_id, *ids), name_of(item))]
+    if kind != "text":
+        return [Part(kind, item, ids=ids)]
+    if isinstance(item.get("content"), str):
+        return [Part(kind, item, item["content"], ids)]
+    return [
+        Part(
+            "text" if "text" in as_dict(piece) else "other",
+            item | {"content": [piece]},
+            as_str(as_dict(piece).get("text")),
+            ids,
+        )
+        for piece in content_parts(item.get("content"))
+    ]
+
+
+def join(parts: list[Part]) -> list[Json]:
+    items: list[Json] = []
+    for part in parts:
+        last = items[-1] if items else {}
+        same_message = last.get("id") and last["id"] == part.data.get("id")
+        if same_message and all(isinstance(i.get("content"), list) for i in (last, part.data)):
+            items[-1] = last | {"content": last["content"] + part.data["content"]}
+        else:
+            items.append(part.data)
+    return items

@@ -1,0 +1,249 @@
+"""Responses replies. Each text and call is sent several times over: as deltas, when it is done,
+in its item, and in the final response. Every copy must agree, and any of them may be missing."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from briefgate.core.values import Usage
+from briefgate.wire import sse
+from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str
+from briefgate.wire.dialect import is_direct
+from briefgate.wire.responses import parts as items
+from briefgate.wire.stream import Event, Piece, Reader, Writer
+from briefgate.wire.values import Part
+
+_OPENING = ("response.created", "response.queued", "response.in_progress")
+_CLOSING = ("response.completed", "response.incomplete", "response.failed")
+_ARGUMENT_DELTAS = (
+    "response.function_call_arguments.delta",
+    "response.custom_tool_call_input.delta",
+)
+_COMMENTS_PER_EVENT = 24
+
+
+@dataclass(eq=False, slots=True)
+class _Output:
+    """An output item. A message's own piece stays empty; its words are in `texts`."""
+
+    piece: Piece
+    texts: dict[int, Piece] = field(default_factory=dict)
+
+    def as_shown(self, item: Json) -> Json:
+        if all(text.shown is None for text in self.texts.values()):
+            return item
+        content = enumerate(as_list(item.get("content")))
+        return item | {"content": [self.part_as_shown(slot, part) for slot, part in content]}
+
+    def part_as_shown(self, slot: int, part: Any) -> Any:
+        text = self.texts.get(slot)
+        return part if not text or text.shown is None else part | {"text": text.shown}
+
+
+class ResponsesReader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self.response: Json = {}
+        self.outputs: list[_Output] = []
+        self._known: dict[Any, _Output] = {}
+
+    @property
+    def usage(self) -> Usage:
+        usage = as_dict(self.response.get("usage"))
+        cached = as_dict(usage.get("input_tokens_details")).get("cached_tokens")
+        return Usage(*map(as_int, (usage.get("input_tokens"), cached, usage.get("output_tokens"))))
+
+    def output_of(self, data: Json) -> _Output | None:
+        """The item that an event speaks of: by its index, or by its id where there is none."""
+        key = data.get("output_index", data.get("item_id"))
+        return self._known.get(_identity(as_dict(data.get("item"))) if key is None else key)
+
+    def _read(self, event: Event, data: Json) -> None:
+        kind = as_str(data.get("type"))
+        if kind in _OPENING or kind in _CLOSING:
+            self.response = as_dict(data.get("response"))
+            self.recognised, self.id = True, self.id or as_str(self.response.get("id"))
+            if kind in _CLOSING:
+                self._read_outputs(event)
+                event.closing = self.complete = self.ended = True
+                self.failed = kind == "response.failed"
+        elif kind in ("response.output_item.added", "response.output_item.done"):
+            item, done = as_dict(data.get("item")), kind.endswith("done")
+            output = self.output_of(data) or self._add(item, data.get("output_index"))
+            self._read_item(event, output, item, done=done)
+        elif kind == "error":
+            self.failed = True
+        elif known := self.output_of(data):
+            self._read_detail(event, kind, data, known)
+
+    def _read_detail(self, event: Event, kind: str, data: Json, output: _Output) -> None:
+        if output.piece.kind == "call":
+            event.calls = [output.piece]
+            if kind in _ARGUMENT_DELTAS:
+                output.piece.add(as_str(data.get("delta")))
+        elif kind == "response.output_text.delta":
+            piece, text = self._text(output, data.get("content_index")), as_str(data.get("delta"))
+            piece.add(text)
+            event.words = [(piece, text)]
+        elif kind in ("response.output_text.done", "response.content_part.done"):
+            part = as_dict(data.get("part", data))
+            if "text" in part and output.piece.kind != "thought":
+                event.words = [self._end_text(output, data.get("content_index"), part)]
+
+    def _read_item(self, event: Event, output: _Output, item: Json, *, done: bool) -> None:
+        piece = output.piece
+        # Reasoning is sealed as `output_item.done` gave it, not as the final response repeats it.
+        if not piece.done:
+            piece.data, piece.done = item, done
+            if piece.kind == "call" and done:
+                piece.chunks, piece.length = [], 0
+                piece.add(items.arguments_of(item))
+        if piece.kind == "call":
+            event.calls = [*event.calls, piece]
+        elif done and items.kind_of(item) == "text":
+            content = enumerate(map(as_dict, as_list(item.get("content"))))
+            ended = [self._end_text(output, slot, part) for slot, part in content if "text" in part]
+            event.words = [*event.words, *ended]
+
+    def _read_outputs(self, event: Event) -> None:
+        for index, item in enumerate(map(as_dict, as_list(self.response.get("output")))):
+            output = self._known.get(_identity(item)) or self._known.get(index)
+            self._read_item(event, output or self._add(item, index), item, done=True)
+
+    def _read_whole(self, data: Json) -> None:
+        self.response, self.recognised = data, isinstance(data.get("output"), list)
+        self.failed = data.get("status") == "failed"
+        self._read_outputs(Event(b""))
+
+    def _add(self, item: Json, index: Any) -> _Output:
+        kind = items.kind_of(item)
+        piece = Piece("other" if kind == "text" else kind, item, items.name_of(item))
+        piece.answerable = items.type_of(item) in items.ANSWERABLE and is_direct(item)
+        if item.get("namespace") != "functions":  # the default one
+            piece.namespace = as_str(item.get("namespace"))
+        output = _Output(self._open(piece))
+        self.outputs.append(output)
+        self._known |= {key: output for key in (index, _identity(item)) if key is not None}
+        return output
+
+    def _text(self, output: _Output, slot: Any) -> Piece:
+        if (slot := as_int(slot)) not in output.texts:
+            output.texts[slot] = self._open(Piece("text"))
+        return output.texts[slot]
+
+    def _end_text(self, output: _Output, slot: Any, part: Json) -> tuple[Piece, str]:
+        piece = self._text(output, slot)
+        rest = "" if piece.done else as_str(part["text"])[piece.length :]
+        piece.add(rest)
+        piece.done = True
+        return piece, rest
+
+    def parts(self) -> list[Part]:
+        parts = []
+        for output in self.outputs:
+            for slot, part in enumerate(items.split(output.piece.data)):
+                parts.append(output.texts.get(slot, output.piece).decided(part))
+        return parts
+
+
+class ResponsesWriter(Writer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._numbers: dict[_Output, int] = {}
+        self._renumber = False
+        self._next_number = 0
+        self._resequence = False
+        self._waits = 0
+
+    def write(self, event: Event) -> bytes:
+        if event.data is None:
+            return b"" if event.closing and self.continuing else event.frame
+        data = self._rewrite(event, event.data)
+        if data is None:
+            self._resequence = True
+            return b""
+        if "sequence_number" in data and not self._resequence:
+            self._next_number = as_int(data["sequence_number"]) + 1
+        elif "sequence_number" in data:
+            data = data | self._sequenced()
+        return event.frame if data is event.data else sse.replace_payload(event.frame, data)
+
+    def _rewrite(self, event: Event, data: Json) -> Json | None:
+        """The event as the client gets it: `data` itself if unchanged, None if dropped."""
+        kind = data.get("type")
+        if event.closing:
+            if self.continuing:
+                return None
+            return data | {"response": self.whole()} if self.altered else data
+        if kind in _OPENING:
+            return None if self.spliced else data
+        if self.spliced and "response_id" in data:
+            data = data | {"response_id": self.rounds[0].id}
+        if not (output := self.rounds[-1].output_of(data)):
+            return data
+        if output.piece.hidden:
+            self._renumber = True
+            return None
+        number = self._numbers.setdefault(output, len(self._numbers))
+        if (self._renumber or self.spliced) and data.get("output_index", number) != number:
+            data = data | {"output_index": number}
+        if kind == "response.output_text.delta":
+            return (
+                data
+                if not event.shown
+                else data | {"delta": event.shown[0]}
+                if event.shown[0]
+                else None
+            )
+        if not any(piece.shown is not None for piece, _ in event.words):
+            return data
+        if "item" in data:
+            return data | {"item": output.as_shown(data["item"])}
+        slot = as_int(data.get("content_index"))
+        if "part" in data:
+            return data | {"part": output.part_as_shown(slot, data["part"])}
+        shown: Json = output.part_as_shown(slot, data)
+        return shown
+
+    def whole(self) -> Json:
+        output = [
+            output.as_shown(output.piece.data)
+            for reader in self.rounds
+            for output in reader.outputs
+            if not output.piece.hidden
+        ]
+        response: Json = self.rounds[-1].response | {"id": self.rounds[0].id, "output": output}
+        for key in ("created_at", "tool_choice"):
+            if key in self.rounds[0].response:
+                response[key] = self.rounds[0].response[key]
+        if "output_text" in response:
+            parts = (part for item in output for part in items.split(item))
+            response["output_text"] = "".join(part.visible_text for part in parts)
+        return response
+
+    def keep_alive(self) -> bytes:
+        # Codex gives up after five minutes without an event, and comments do not count.
+        self._waits += 1
+        if self._waits % _COMMENTS_PER_EVENT:
+            return super().keep_alive()
+        self._resequence = True
+        output = [output.as_shown(output.piece.data) for output in self._numbers]
+        response = self.rounds[0].response | {"status": "in_progress", "output": output}
+        data = {"type": "response.in_progress", "response": response} | self._sequenced()
+        return sse.encode(data, "response.in_progress")
+
+    def fail(self, error: Json) -> bytes:
+        # Codex ignores a bare `error` event.
+        said = as_dict(error.get("error"))
+        cause = {"code": said.get("code") or "server_error", "message": said.get("message")}
+        first: Json = self.rounds[0].response
+        response = first | {"status": "failed", "error": cause, "output": []}
+        data = {"type": "response.failed", "response": response} | self._sequenced()
+        return sse.encode(data, "response.failed")
+
+    def _sequenced(self) -> Json:
+        self._next_number += 1
+        return {"sequence_number": self._next_number - 1}
+
+
+def _identity(item: Json) -> str | None:
+    return as_str(item.get("id")) or as_str(item.get("call_id")) or None

@@ -1,0 +1,179 @@
+"""Responses requests."""
+
+import secrets
+import time
+from typing import Any
+
+from msgspec.structs import replace
+
+from briefgate.core.values import Tool
+from briefgate.wire import sse
+from briefgate.wire.chat.request import is_forced
+from briefgate.wire.codec import Json, as_dict, as_list, as_str, dumps
+from briefgate.wire.dialect import (
+    Dialect,
+    Fields,
+    Options,
+    content_block,
+    content_parts,
+    content_text,
+    file_ids,
+    identity,
+    is_direct,
+    prefixed,
+)
+from briefgate.wire.responses import parts as items
+from briefgate.wire.responses.reply import ResponsesReader, ResponsesWriter
+from briefgate.wire.values import Block, Message, Part, Role
+
+_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
+_TEXT_RESULTS = ("function_call_output", "custom_tool_call_output", "apply_patch_call_output")
+
+
+class Responses(Dialect):
+    name = "responses"
+    history_field = "input"
+    system_field = "instructions"
+    accepts_plain_prompt = True
+    replies_are_messages = False
+    reader = ResponsesReader
+    writer = ResponsesWriter
+
+    def read(self, item: Json) -> Message:
+        kind, role = items.type_of(item), _ROLES.get(as_str(item.get("role")), "user")
+        if kind == "additional_tools":
+            tools = as_list(item.get("tools"))
+            return Message("system", stored=(*_stored_by(tools),), declares_tools=bool(tools))
+        if kind == "compaction_trigger":
+            return Message("system", asks_for_summary=True)
+        if kind in ("message", "agent_message") or role == "system":
+            opens = kind == "message" and role == "user"
+            content = enumerate(content_parts(item.get("content")))
+            blocks = [content_block(part, slot, holds_text=opens) for slot, part in content]
+            return Message(role, [block for block in blocks if block], file_ids(item))
+        if items.kind_of(item) == "call":
+            [call] = items.split(item)
+            block = Block("call", call.text, call.ids[0], call.name, holds_text=is_direct(item))
+            return Message("assistant", [block])
+        if kind.endswith("_output") and item.get("execution") != "server":
+            output = item.get("output")
+            fits = kind in _TEXT_RESULTS and isinstance(output, str | list | None)
+            call_id = as_str(item.get("call_id") or item.get("id"))
+            result = Block("result", content_text(output), call_id, holds_text=fits)
+            return Message("user", [result], file_ids(item))
+        if kind == "reasoning":
+            return Message("assistant")
+        if kind == "item_reference":
+            item_id = as_str(item.get("id"))
+            return Message("assistant", [Block("other", item_id)], (item_id,) if item_id else ())
+        if kind.endswith(("_call", "_output", "_list_tools")):
+            return Message("assistant", [Block("other", kind)])
+        return Message("user", [Block("other", identity(item | {"id": None}))])
+
+    def options(self, field: Fields) -> Options:
+        conversation = field("conversation")
+        conversation = as_str(conversation) or as_str(as_dict(conversation).get("id"))
+        background = bool(field("background"))
+        prompt = as_str(as_dict(field("prompt")).get("id"))
+        return Options(
+            structured=as_dict(as_dict(field("text")).get("format")).get("type", "text") != "text",
+            forced_tool=is_forced(field("tool_choice")),
+            single_reply=not background,
+            repeatable=not (background or conversation),
+            continues=as_str(field("previous_response_id")) or conversation,
+            conversation=conversation,
+            stores=field("store") is not False or bool(conversation),
+            stored=(prompt, conversation),
+        )
+
+    def stored_by_tools(self, field: Fields) -> list[str]:
+        return _stored_by(field("tools"))
+
+    def add_preface(self, item: Json, block: Block, text: str) -> None:
+        if block.kind == "result":
+            item["output"] = prefixed(item.get("output"), text, "input_text")
+        else:
+            item["content"] = content_parts(item["content"], "input_text")
+            item["content"].insert(block.slot, {"type": "input_text", "text": text})
+
+    def declare(self, tool: Tool) -> Json:
+        head = {"type": "function", "name": tool.name, "description": tool.description}
+        return head | {"parameters": tool.parameters, "strict": False}
+
+    def continuing(self, reply_id: str) -> Json:
+        return {"previous_response_id": reply_id}
+
+    def split(self, item: Json) -> list[Part]:
+        return items.split(item)
+
+    def join(self, parts: list[Part], like: Json) -> list[Json]:
+        return items.join(parts)
+
+    def reworded(self, part: Part, text: str) -> Any:
+        content = part.data["content"]
+        content = text if isinstance(content, str) else [content[0] | {"text": text}]
+        return part.data | {"content": content}
+
+    def without_thought(self, part: Part) -> Part:
+        # An item with its id is refused unless the reasoning item before it is sent too.
+        if part.kind == "other":
+            return part
+        return replace(part, data={k: v for k, v in part.data.items() if k != "id"})
+
+    def result(self, call: Part) -> Json:
+        kind = items.type_of(call.data)
+        result: Json = {"type": f"{kind}_output", "call_id": call.ids[0], "output": call.answer}
+        if kind == "apply_patch_call":
+            result["status"] = "failed"
+        elif kind == "local_shell_call":
+            result["id"] = call.ids[0]
+        elif kind == "shell_call":
+            outcome = {"type": "exit", "exit_code": 1}
+            result["output"] = [{"stdout": "", "stderr": call.answer, "outcome": outcome}]
+        return result
+
+    def compose(self, text: str, model: str, *, stream: bool) -> bytes:
+        name = secrets.token_hex(12)
+        part = {"type": "output_text", "text": text, "annotations": []}
+        item = {"type": "message", "id": f"msg_{name}", "role": "assistant", "status": "completed"}
+        usage = {
+            **dict.fromkeys(("input_tokens", "output_tokens", "total_tokens"), 0),
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        }
+        head = {"id": f"resp_{name}", "object": "response", "created_at": int(time.time())}
+        head |= {"model": model, "tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
+        done = head | {
+            "status": "completed",
+            "output": [item | {"content": [part]}],
+            "usage": usage,
+        }
+        if not stream:
+            return dumps(done)
+        at = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+        events: dict[str, Json] = {
+            "created": {"response": head | {"status": "in_progress", "output": []}},
+            "output_item.added": {"output_index": 0, "item": item | {"content": []}},
+            "content_part.added": at | {"part": part | {"text": ""}},
+            "output_text.delta": at | {"delta": text, "logprobs": []},
+            "output_text.done": at | {"text": text, "logprobs": []},
+            "content_part.done": at | {"part": part},
+            "output_item.done": {"output_index": 0, "item": item | {"content": [part]}},
+            "completed": {"response": done},
+        }
+        return b"".join(
+            sse.encode(
+                {"type": f"response.{kind}", "sequence_number": number} | data, f"response.{kind}"
+            )
+            for number, (kind, data) in enumerate(events.items())
+        )
+
+
+def _stored_by(tools: Any) -> list[str]:
+    ids: list[Any] = []
+    for tool in map(as_dict, as_list(tools)):
+        ids += [*as_list(tool.get("vector_store_ids")), *file_ids(tool.get("input_image_mask"))]
+        for place in (tool.get("container"), tool.get("environment")):
+            ids += [place] if tool.get("type") == "code_interpreter" else []
+            ids += [as_dict(place).get("container_id"), *as_list(as_dict(place).get("file_ids"))]
+    return [each for each in ids if as_str(each)]

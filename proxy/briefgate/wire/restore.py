@@ -1,0 +1,108 @@
+"""Turn the client's copy of a reply back into what the provider said.
+
+Words and hidden calls come from the provider's version. Everything else is the client's own copy,
+so its cache markers and rewritten ids stay, and reasoning that it removed stays out.
+"""
+
+from msgspec.structs import replace
+
+from briefgate.wire.codec import Json
+from briefgate.wire.dialect import Dialect
+from briefgate.wire.values import Part, Round, plain_id, squeeze, visible_calls, visible_words
+
+
+def is_copy(theirs: list[Part], rounds: list[Round], *, finished: bool) -> bool:
+    """Whether the client's parts are its copy of these rounds, or go on from them."""
+    ours = [part for each in rounds for part in each]
+    if not finished:
+        words, shown = visible_words(theirs), visible_words(ours)
+        goes_on = words != shown or sum(p.kind != "text" for p in theirs) > sum(
+            p.kind != "text" and p.answer is None for p in ours
+        )
+        return goes_on and words.startswith(shown)
+    if theirs and all(_stands_for(copy, ours) for copy in theirs):
+        return True
+    calls, copies = visible_calls(ours), visible_calls(theirs)
+    if not calls and not copies:
+        return visible_words(theirs) == visible_words(ours)
+    # One agent adds a suffix to an id that it has seen before.
+    return len(calls) == len(copies) and all(
+        plain_id(copy.ids[0]).startswith(plain_id(call.ids[0]))
+        for call, copy in zip(calls, copies, strict=True)
+    )
+
+
+def restore(
+    dialect: Dialect, items: list[Json], rounds: list[Round], *, finished: bool
+) -> tuple[list[Json], list[Part]]:
+    """The items to send in place of the client's, and the last round's calls, in order."""
+    theirs = [part for item in items for part in dialect.split(item)]
+    hidden = rounds[:-1] if finished else rounds
+    restored: list[Json] = []
+    for each in hidden:
+        restored += exchange(dialect, _rebuild(dialect, each, theirs, last=False))
+    theirs = _after_words(dialect, theirs, sum(len(visible_words(each)) for each in hidden))
+    if finished:
+        unsigned = [part for part in theirs if part.kind == "thought" and not part.ids]
+        last = _rebuild(dialect, rounds[-1], theirs, last=True, unsigned=bool(unsigned))
+        if unsigned and not hidden:
+            last = unsigned + [part for part in last if part.kind != "thought" or part.ids]
+        theirs = last + [part for part in theirs if part.kind != "text" and part.ids]
+    restored += dialect.join(theirs, items[-1] if items else {})
+    return restored, [part for part in theirs if part.kind == "call"]
+
+
+def exchange(dialect: Dialect, parts: Round) -> list[Json]:
+    """A round that we answered ourselves: the model's calls, then our results."""
+    calls = [part for part in parts if part.answer is not None]
+    return dialect.join(parts, {}) + dialect.add_results(calls, iter(()))
+
+
+def _rebuild(
+    dialect: Dialect, parts: Round, theirs: list[Part], *, last: bool, unsigned: bool = True
+) -> Round:
+    """One round, made of the client's copies where it has them. Takes those out of `theirs`."""
+    rebuilt, thought_removed = [], False
+    for part in parts:
+        copy = None if part.answer is not None else _take(theirs, part, words=last)
+        if copy and copy.kind == "text" and copy.text != part.text:
+            rebuilt.append(replace(copy, data=dialect.reworded(copy, part.text), text=part.text))
+        elif copy:
+            rebuilt.append(copy)
+        elif part.kind == "thought" and (part.ids or not unsigned):
+            thought_removed = True
+        elif part.kind != "other" or not last:
+            rebuilt.append(dialect.without_thought(part) if thought_removed else part)
+    return rebuilt
+
+
+def _take(theirs: list[Part], part: Part, *, words: bool) -> Part | None:
+    for index, copy in enumerate(theirs):
+        if copy.kind == "text":
+            found = words and part.kind == "text" and bool(part.visible_text.strip())
+        else:
+            found = copy.kind == part.kind == "call" or bool(set(copy.ids) & set(part.ids))
+        if found:
+            return theirs.pop(index)
+    return None
+
+
+def _stands_for(copy: Part, ours: list[Part]) -> bool:
+    """Whether it only names an item that the provider holds."""
+    return copy.kind == "other" and any(set(copy.ids) & set(part.ids) for part in ours)
+
+
+def _after_words(dialect: Dialect, parts: list[Part], count: int) -> list[Part]:
+    """The parts without their first `count` characters of words, spaces not counted."""
+    rest = []
+    for part in parts:
+        size = len(squeeze(part.text))
+        if part.kind != "text" or (size and not count):
+            rest.append(part)
+            continue
+        if size > count:
+            cut = [i for i, char in enumerate(part.text) if not char.isspace()][count]
+            text = part.text[cut:]
+            rest.append(replace(part, data=dialect.reworded(part, text), text=text))
+        count = max(0, count - size)
+    return rest

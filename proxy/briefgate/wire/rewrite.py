@@ -1,0 +1,90 @@
+"""Build the provider's request from the client's. Items that we leave alone stay as bytes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec import Raw
+
+from briefgate.core.values import Tool
+from briefgate.wire import codec
+from briefgate.wire.codec import Json, as_dict
+from briefgate.wire.conversation import Conversation
+from briefgate.wire.restore import exchange, restore
+from briefgate.wire.values import Part, Preface, Restoration, Round
+
+Item = Raw | Json
+
+
+@dataclass(frozen=True, slots=True)
+class Additions:
+    prefaces: Sequence[Preface] = ()
+    restorations: Sequence[Restoration] = ()
+    tools: Sequence[Tool] = ()
+    held_calls: Sequence[Part] = ()
+    """The last calls of a history that the provider holds. We still owe it our answers."""
+    continues: str = ""
+    """The reply to continue from, if it is not the one that the client named."""
+
+
+def with_additions(conversation: Conversation, additions: Additions) -> bytes:
+    """The body to send. With nothing to add, it is the very body that came."""
+    dialect = conversation.dialect
+    edited: dict[int, Json] = {}
+    # Backwards, so that one insertion does not move the place of the next.
+    for preface in sorted(additions.prefaces, key=lambda each: -each.block):
+        index, block = conversation.locate(preface.block)
+        if index not in edited:
+            edited[index] = conversation.item(index)
+        dialect.add_preface(edited[index], block, preface.text)
+    changes = dialect.continuing(additions.continues) if additions.continues else {}
+    if tools := [dialect.declare(tool) for tool in additions.tools]:
+        if conversation.listed_tools:
+            changes["tools"] = [*conversation.listed_tools, *tools]
+        elif (holder := conversation.tool_item) is not None:
+            edited[holder] = conversation.item(holder)
+            edited[holder]["tools"] += tools
+    if not (edited or changes or additions.restorations or additions.held_calls):
+        return conversation.body
+
+    items: list[Item] = list(conversation.items)
+    for index, item in edited.items():
+        items[index] = item
+    for restoration in reversed(additions.restorations):
+        if (span := conversation.reply_span(restoration.start, restoration.until)) is not None:
+            theirs = [_parsed(item) for item in items[span.start : span.stop]]
+            rounds, finished = restoration.rounds, restoration.finished
+            restored, calls = restore(dialect, theirs, rounds, finished=finished)
+            _answer(conversation, items, span.stop, calls)
+            items[span.start : span.stop] = restored
+    _answer(conversation, items, 0, additions.held_calls)
+    return _encode(conversation, items, changes)
+
+
+def with_round(sent: Conversation, parts: Round, *, last: bool) -> bytes:
+    """The request that follows `sent` once we have answered the model's calls ourselves."""
+    changes = {"tool_choice": sent.dialect.no_tools} if last else {}
+    return _encode(sent, [*sent.items, *exchange(sent.dialect, parts)], changes)
+
+
+def _answer(conversation: Conversation, items: list[Item], at: int, calls: Sequence[Part]) -> None:
+    """Put our answers among the client's results, which begin at index `at`."""
+    if all(call.answer is None for call in calls):
+        return
+    end = at
+
+    def following(rest: Iterable[Item]) -> Iterator[Json]:
+        nonlocal end
+        for item in rest:
+            end += 1
+            yield _parsed(item)
+
+    merged = conversation.dialect.add_results(list(calls), following(items[at:]))
+    items[at:end] = merged
+
+
+def _parsed(item: Item) -> Json:
+    return as_dict(codec.loads(item)) if isinstance(item, Raw) else item
+
+
+def _encode(conversation: Conversation, items: list[Item], changes: Json) -> bytes:
+    return codec.dumps(conversation.fields | {conversation.dialect.history_field: items} | changes)

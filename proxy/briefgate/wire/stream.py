@@ -1,0 +1,179 @@
+"""The two halves of relaying a reply.
+
+A `Reader` follows one provider reply and says what each event means. The governor then decides
+which words and calls the client gets. A `Writer` turns the events of all rounds into one reply,
+and passes on the original bytes of any event that those decisions leave as it was.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from briefgate.core.values import Usage
+from briefgate.wire import sse
+from briefgate.wire.codec import Json, as_dict, as_str, try_loads
+from briefgate.wire.values import Part, PartKind
+
+
+@dataclass(eq=False, slots=True)
+class Piece:
+    """A part of a reply that is still arriving."""
+
+    kind: PartKind
+    data: Json = field(default_factory=dict)
+    name: str = ""
+    """A call's tool. Ours are never in a namespace."""
+    namespace: str = ""
+    answerable: bool = True
+    """Whether the model would read a result that we gave to this call."""
+    chunks: list[str] = field(default_factory=list)
+    length: int = 0
+    done: bool = False
+
+    # The governor's decisions
+    hidden: bool | None = None
+    answer: str | None = None
+    shown: str | None = None
+
+    def add(self, text: str) -> None:
+        self.chunks.append(text)
+        self.length += len(text)
+
+    @property
+    def text(self) -> str:
+        if len(self.chunks) != 1:
+            self.chunks = ["".join(self.chunks)]
+        return self.chunks[0]
+
+    def decided(self, part: Part) -> Part:
+        part.shown, part.answer = self.shown, self.answer
+        return part
+
+
+@dataclass(slots=True)
+class Event:
+    frame: bytes
+    data: Json | None = None
+    """None for a comment, or data that is not an object."""
+    words: Sequence[tuple[Piece, str]] = ()
+    """Text pieces that it adds to or ends, with the new text."""
+    calls: Sequence[Piece] = ()
+    """Calls that it speaks of."""
+    closing: bool = False
+    """It says that the reply is over, which is untrue if another round follows."""
+    shown: list[str] | None = None
+    """What the client gets of each of `words`, if the governor took something out."""
+
+
+class Reader(ABC):
+    def __init__(self) -> None:
+        self.pieces: list[Piece] = []
+        self.id = ""
+        self.whole: Json = {}
+        """The reply, if it was not streamed."""
+        self.recognised = False
+        """Something in it was of this dialect."""
+        self.complete = False
+        """The provider said why it stopped."""
+        self.ended = False
+        """No event of this dialect can follow."""
+        self.failed = False
+        """The provider reported an error."""
+
+    def read(self, frame: bytes) -> Event:
+        payload = sse.payload(frame)
+        data = try_loads(payload) if payload[:1] == b"{" else None
+        event = Event(frame, data)
+        if data is not None:
+            self._read(event, data)
+        elif payload == b"[DONE]":
+            event.closing = self.complete = self.ended = True
+        return event
+
+    def read_whole(self, data: Json) -> Event:
+        self.whole, self.id = data, as_str(data.get("id"))
+        self._read_whole(data)
+        self.complete = self.ended = True
+        words = [(piece, piece.text) for piece in self.pieces if piece.kind == "text"]
+        calls = [piece for piece in self.pieces if piece.kind == "call"]
+        return Event(b"", data, words, calls, closing=True)
+
+    @abstractmethod
+    def parts(self) -> list[Part]:
+        """The reply as the provider gave it, with the governor's decisions."""
+
+    def _open(self, piece: Piece) -> Piece:
+        self.pieces.append(piece)
+        return piece
+
+    @property
+    @abstractmethod
+    def usage(self) -> Usage: ...
+
+    @abstractmethod
+    def _read(self, event: Event, data: Json) -> None: ...
+
+    @abstractmethod
+    def _read_whole(self, data: Json) -> None: ...
+
+
+class Writer(ABC):
+    def __init__(self) -> None:
+        self.rounds: list[Any] = []
+        """The readers so far, of this dialect's type."""
+        self.continuing = False
+        """Another round follows the one being written."""
+
+    def begin(self, reader: Reader) -> None:
+        self.rounds.append(reader)
+        self.continuing = False
+
+    @property
+    def spliced(self) -> bool:
+        return len(self.rounds) > 1
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [piece for reader in self.rounds for piece in reader.pieces]
+
+    @property
+    def altered(self) -> bool:
+        """Whether the client's reply differs from the provider's."""
+        return self.spliced or any(p.hidden or p.shown is not None for p in self.pieces)
+
+    @property
+    def calls_vanished(self) -> bool:
+        """The last round stopped to make calls, but the client gets none of them."""
+        calls = [piece for piece in self.rounds[-1].pieces if piece.kind == "call"]
+        return bool(calls) and all(call.hidden for call in calls)
+
+    @abstractmethod
+    def write(self, event: Event) -> bytes: ...
+
+    @abstractmethod
+    def whole(self) -> Json:
+        """All rounds as one reply that is not streamed."""
+
+    def keep_alive(self) -> bytes:
+        return b": waiting\n\n"
+
+    @abstractmethod
+    def fail(self, error: Json) -> bytes:
+        """End the stream with an error, given as an error body."""
+
+    @staticmethod
+    def error_body(status: int, message: str) -> Json:
+        kind = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+        default = "server_error" if status >= 500 else "invalid_request_error"
+        code = "rate_limit_exceeded" if status == 429 else None
+        error = {"message": message, "type": kind.get(status, default), "param": None, "code": code}
+        return {"error": error}
+
+    def fail_with(self, status: int, body: bytes) -> bytes:
+        """End the stream with a provider's error response."""
+        error = as_dict(try_loads(body))
+        if not as_str(as_dict(error.get("error")).get("message")):
+            said = body[:500].decode(errors="replace")
+            error = self.error_body(status, f"The provider answered {status}: {said}")
+        return self.fail(error)

@@ -1,0 +1,114 @@
+"""Requests and replies in terms that belong to no dialect."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from briefgate.core.values import fingerprint
+
+Role = Literal["system", "user", "assistant"]
+PartKind = Literal["text", "thought", "call", "other"]
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """One unit of a history. Reasoning and blank text are not blocks: clients drop them freely."""
+
+    kind: Literal["text", "call", "result", "other"]
+    text: str = ""
+    """The words, a call's arguments, a result's text, or what identifies any other block."""
+    id: str = ""
+    """Of the call, in a call and in its result."""
+    name: str = ""
+    slot: int = 0
+    """Its index in the message's own content."""
+    holds_text: bool = False
+    """Whether a preface may go in front of it or, for a result, inside it. For a call: whether
+    its result is read by the model, and not by a program."""
+    marked: bool = False
+    """It carries a cache marker."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    blocks: list[Block] = field(default_factory=list)
+    stored: tuple[str, ...] = ()
+    """Ids of state that the provider holds, such as files, which this message uses."""
+    declares_tools: bool = False
+    asks_for_summary: bool = False
+
+
+class Part(Struct, omit_defaults=True):
+    """One part of a finished reply. The ledger stores these, so fields may only be added."""
+
+    kind: PartKind
+    data: Any = None
+    """As the dialect writes it in a history."""
+    text: str = ""
+    """The words, or a call's arguments."""
+    ids: tuple[str, ...] = ()
+    """Whatever a client's copy would share with it. A call's first is its call id."""
+    name: str = ""
+    shown: str | None = None
+    """The words that the client got, if not `text`."""
+    answer: str | None = None
+    """Our answer to a call that the client never saw."""
+
+    @property
+    def visible_text(self) -> str:
+        return "" if self.kind != "text" else self.text if self.shown is None else self.shown
+
+
+Round = list[Part]
+"""What the provider said in answer to one of our requests."""
+
+
+class Preface(Struct, frozen=True):
+    block: int
+    """The number of the block that it goes in front of or, for a result, inside."""
+    text: str
+
+
+class Restoration(Struct, frozen=True):
+    """A reply that the client saw in another form than the provider gave."""
+
+    start: int
+    """The number of blocks before the reply."""
+    until: int
+    """The reply ends at or before this block."""
+    rounds: list[Round]
+    finished: bool = True
+    """If not, `rounds` are the hidden ones, and the client's copy supplies the last."""
+
+
+def plain_id(call_id: str) -> str:
+    """A call id without the punctuation that clients rewrite."""
+    return re.sub(r"[\W_]+", "", call_id)
+
+
+def squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def visible_calls(parts: Iterable[Part]) -> list[Part]:
+    return [part for part in parts if part.kind == "call" and part.answer is None]
+
+
+def visible_words(parts: Iterable[Part]) -> str:
+    return squeeze("".join(part.visible_text for part in parts))
+
+
+def reply_mark(parts: list[Part]) -> str:
+    """What a reply and the client's copy of it have in common: call ids, else words."""
+    calls = " ".join(plain_id(call.ids[0]) for call in visible_calls(parts))
+    return fingerprint(calls or visible_words(parts))
+
+
+def reply_seal(parts: list[Part]) -> str:
+    """The first signature or id that the provider gave a reply. It tells even twins apart."""
+    sealed = (part.ids[0] for part in parts if part.ids and part.kind != "call")
+    return fingerprint(seal) if (seal := next(sealed, "")) else ""
