@@ -5,9 +5,10 @@ So a command has one code path, and the same checks apply wherever the context l
 
 import asyncio
 import functools
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -48,18 +49,30 @@ class Target:
         return Path(self.flags.root or ".").resolve()
 
 
-def target_options(command: Command) -> Command:
-    """Adds the options that choose a project and where it lives, and passes on a `target`."""
+def connection_options(command: Command) -> Command:
+    """Adds the options that say where context lives, and passes on a `target`."""
 
-    @click.option("--project", "-p", envvar="BRIEFGATE_PROJECT", help="Default: this folder's.")
-    @click.option("--workflow", "-w", envvar="BRIEFGATE_WORKFLOW", default=DEFAULT)
     @click.option("--gateway", envvar="BRIEFGATE_GATEWAY", metavar="URL", help="A team gateway.")
     @click.option("--key", envvar="BRIEFGATE_KEY", help="Its key; better set BRIEFGATE_KEY.")
     @settings_options
     @functools.wraps(command)
-    def run(*args: Any, flags: Flags, **kwargs: Any) -> Any:
-        chosen = {name: kwargs.pop(name) for name in ("gateway", "key", "project", "workflow")}
-        return command(*args, target=Target(flags, **chosen), **kwargs)
+    def run(*args: Any, flags: Flags, gateway: str, key: str, **kwargs: Any) -> Any:
+        return command(*args, target=Target(flags, gateway, key), **kwargs)
+
+    return run
+
+
+def target_options(command: Command) -> Command:
+    """Like `connection_options`, with a project and a workflow."""
+
+    @click.option("--project", "-p", envvar="BRIEFGATE_PROJECT", help="Default: this folder's.")
+    @click.option(
+        "--workflow", "-w", envvar="BRIEFGATE_WORKFLOW", default=DEFAULT, show_default=True
+    )
+    @connection_options
+    @functools.wraps(command)
+    def run(*args: Any, target: Target, project: str, workflow: str, **kwargs: Any) -> Any:
+        return command(*args, target=replace(target, project=project, workflow=workflow), **kwargs)
 
     return run
 
@@ -112,13 +125,15 @@ class Api:
         import httpx
 
         key = {"x-briefgate-key": self._gateway.key} if self._gateway.key else {}
+        sent = {"content-type": "application/json", **key, **(headers or {})}
+        content = None if body is None else json.dumps(body)
         url = f"{self._gateway.url}/briefgate/api{path}"
 
         async def send() -> httpx.Response:
             transport = httpx.ASGITransport(self._app) if self._app else None
             async with httpx.AsyncClient(transport=transport, timeout=120) as client:
                 return await client.request(
-                    method, url, json=body, params=params, headers={**key, **(headers or {})}
+                    method, url, content=content, params=params, headers=sent
                 )
 
         try:

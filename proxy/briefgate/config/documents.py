@@ -15,6 +15,7 @@ from briefgate.core.text import decode
 
 T = TypeVar("T")
 
+_DEEPEST = 100
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -42,13 +43,25 @@ def bundled_rules() -> Path:
 def parse_yaml(data: bytes, name: str) -> Any:
     """Parse a file's bytes. `name` is how errors refer to the file."""
     try:
-        return yaml.load(decode(data), _Loader)
+        text = decode(data)
+        _check_depth(text)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " (indent with spaces, not tabs)" if re.search(rb"(?m)^ *\t", data) else ""
         raise ConfigError(f"{name}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"{name} cannot be read as YAML: {error}") from None
+
+
+def _check_depth(text: str) -> None:
+    """libyaml's loader recurses in C, so deep nesting would end the process."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _DEEPEST:
+            raise ValueError(f"it is nested more than {_DEEPEST} levels deep")
 
 
 def read_yaml(path: Path) -> Any:
@@ -77,19 +90,30 @@ def _explain(message: str, data: Any, kind: type) -> str:
         return f"`{f'{key}.{unknown[1]}'.lstrip('.')}` is not a known key. {advice}"
     if isinstance(shape, inspect.LiteralType):
         problem = f"Use one of: {', '.join(map(str, shape.values))}"
-    for jargon, plain in _PLAIN.items():
-        problem = problem.replace(jargon, plain)
+    problem = in_plain_words(problem)
     return f"`{key.lstrip('.')}` is wrong. {problem}." if key else f"{problem}."
 
 
+def in_plain_words(problem: str) -> str:
+    """One of msgspec's complaints, without its names for types."""
+
+    def plain(match: re.Match[str]) -> str:
+        names = match[2].split(" | ")
+        wanted = [name for name in names if name != "null"] or names
+        return f"{match[1]} {' or '.join(_PLAIN.get(name, name) for name in wanted)}"
+
+    problem = problem.replace("Object missing required field", "Add the key")
+    return re.sub(r"(Expected|got) `([\w |]+)`", plain, problem)
+
+
 _PLAIN = {
-    "`object`": "keys and values",
-    "`array`": "a list",
-    "`int`": "a whole number",
-    "`float`": "a number",
-    "`str`": "text",
-    "`bool`": "true or false",
-    "Object missing required field": "Add the key",
+    "object": "keys and values",
+    "array": "a list",
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "bool": "true or false",
+    "null": "nothing",
 }
 
 

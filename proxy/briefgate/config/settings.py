@@ -71,6 +71,10 @@ class Limits(_Group, frozen=True):
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
 
+    @property
+    def max_body(self) -> int:
+        return int(self.max_body_mb * (1 << 20))
+
 
 class Retention(_Group, frozen=True):
     ledger_days: Amount = 30

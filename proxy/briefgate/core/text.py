@@ -51,3 +51,8 @@ def inert(text: str) -> str:
 def one_line(text: str) -> str:
     """Fold every kind of line break and control character, so that text cannot start a line."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+
+
+def storable(text: str) -> str:
+    """Text without NUL or half a surrogate pair, which databases refuse."""
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()

@@ -3,8 +3,12 @@
 import logging
 import secrets
 import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from briefgate.core.errors import BriefgateError
 from briefgate.core.values import Reference, Usage
 
 log = logging.getLogger("briefgate")
@@ -35,9 +39,13 @@ class Trace:
     workflow: str = ""
     branch: str = ""
     conversation: str = ""
+    run: str = ""
+    """The `briefgate run` that it belongs to."""
     kind: str = "relayed"
     """`turn`, `side` (a title, summary or count) or `relayed` (body untouched)."""
     status: int = 0
+    complete: bool = False
+    """The client was sent the whole reply, whether or not it stayed for the connection's end."""
     references: list[Reference] = field(default_factory=list)
     unbriefed: list[str] = field(default_factory=list)
     """Referenced paths that no brief covers."""
@@ -54,6 +62,7 @@ class Trace:
     """Paths whose write was held until the model had seen their brief."""
     hidden_rounds: int = 0
     notes_kept: int = 0
+    plan_saved: bool = False
     usage: Usage = field(default_factory=Usage)
     """The whole spend, over all rounds."""
     added_seconds: float = 0.0
@@ -74,3 +83,15 @@ class Trace:
     def warn(self, message: str) -> None:
         self.warnings.append(message)
         log.warning("%s (trace %s)", message, self.id)
+
+    @contextmanager
+    def shield(self, what: str) -> Iterator[None]:
+        """The one place that catches everything: our own failure must not fail the request."""
+        try:
+            yield
+        except BriefgateError as error:
+            self.warn(f"{what}: {error}")
+        except Exception as error:  # noqa: BLE001
+            # Its message could quote a prompt, so only its type and place are told.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            self.warn(f"{what}: {type(error).__name__} in {place.name}, line {place.lineno}")

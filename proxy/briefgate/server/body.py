@@ -33,6 +33,11 @@ class Body:
     """Decompressed, if we know its encoding."""
     readable: bool = True
 
+    def take(self) -> bytes:
+        """`sent`, the first time. Both forms are let go of, as a reply may stream for minutes."""
+        sent, self.sent, self.content = self.sent, b"", b""
+        return sent
+
 
 async def read_body(receive: Receive, headers: Mapping[str, str], limit: int) -> Body:
     declared = headers.get("content-length", "")

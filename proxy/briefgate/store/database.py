@@ -50,7 +50,8 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """A connection on which each statement sees the newest committed data."""
+        """A connection on which each statement stands alone: it sees the newest committed data,
+        and commits at once."""
         if time.monotonic() < self._retry_at:
             raise Unavailable("the database is not answering")
         connected = False
@@ -83,6 +84,10 @@ class Store:
             connection.commit()
         if signal:
             self.signals.wake(signal)
+
+    def ping(self) -> None:
+        with self.read() as connection:
+            connection.exec_driver_sql("SELECT 1")
 
     def migrate(self) -> None:
         """Bring the schema up to date. Safe when several processes start at once."""

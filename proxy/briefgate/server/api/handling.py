@@ -74,12 +74,19 @@ class Call:
         self.services.gateway.audit(self.caller, action, self.project.name, detail)
 
 
-def endpoint(handler: Callable[[Call], Any]) -> Callable[[Request], Awaitable[Response]]:
+def endpoint(
+    handler: Callable[[Call], Any], *, limited_as_model_request: bool = False
+) -> Callable[[Request], Awaitable[Response]]:
     """Run a blocking handler in a thread. What it returns is sent as JSON, unless a Response."""
 
     @functools.wraps(handler)
     async def run(request: Request) -> Response:
-        body = await read_body(request.receive, request.headers, _MAX_BODY)
+        limit = (
+            services_of(request).hub.settings.limits.max_body
+            if limited_as_model_request
+            else _MAX_BODY
+        )
+        body = await read_body(request.receive, request.headers, limit)
         result = await run_in_threadpool(handler, Call(request, body.content))
         return result if isinstance(result, Response) else json_response(result)
 

@@ -1,0 +1,137 @@
+"""The durable record of every turn, and the memory that stands in while the database is down."""
+
+import threading
+from contextlib import suppress
+
+from briefgate.core.errors import Unavailable
+from briefgate.core.lru import LRU
+from briefgate.governor.records import Lineage, Step, unpack
+from briefgate.store import Store
+from briefgate.store import ledger as rows
+from briefgate.store.ledger import Clues, Handle, Record
+
+# Cache weights are in kilobytes.
+_CACHE = 4096
+_TWINS = 8
+_MOST_UNSAVED = 2000
+
+
+class Stored:
+    """The records in the database."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def known(self, keys: list[str]) -> set[str]:
+        return rows.known_keys(self._store, keys)
+
+    def best(self, key: str, clues: Clues) -> Record | None:
+        return rows.best(self._store, key, clues)
+
+
+class Remembered:
+    """The records that this process wrote lately."""
+
+    def __init__(self) -> None:
+        self._twins: LRU[str, tuple[Record, ...]] = LRU(_CACHE)
+
+    def add(self, record: Record) -> None:
+        others = [each for each in self._twins.get(record.key) or () if each.id != record.id]
+        twins = (record, *others[: _TWINS - 1])
+        self._twins.put(record.key, twins, sum(_weight(r.turn, r.outcome) for r in twins))
+
+    def known(self, keys: list[str]) -> set[str]:
+        return {key for key in keys if self._twins.get(key)}
+
+    def best(self, key: str, clues: Clues) -> Record | None:
+        return max(self._twins.get(key) or (), key=clues.rank, default=None)
+
+
+class Ledger:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.stored = Stored(store)
+        self.remembered = Remembered()
+        self._lineages: LRU[str, Lineage] = LRU(_CACHE)
+        self._handles: LRU[tuple[str, str], Handle] = LRU(_CACHE)
+        self._unsaved: dict[str, Record] = {}
+        self._catching_up = threading.Lock()
+
+    def lineage(self, record: Record) -> Lineage:
+        if known := self._lineages.get(record.id):
+            return known
+        steps, parent = [(record.id, record.turn)], record.parent
+        line: dict[str, tuple[str, bytes]] = {}
+        while parent and not (known := self._lineages.get(parent)):
+            line = line or rows.line(self._store, record.history)
+            if parent not in line:
+                break  # lost with a process that died while the database was down
+            steps.append((parent, line[parent][1]))
+            parent = line[parent][0]
+        lineage = known or Lineage(history=record.history)
+        for record_id, turn in reversed(steps):
+            lineage = lineage.after(record_id, unpack(turn, Step))
+        return self._keep(lineage, *(turn for _, turn in steps))
+
+    def get(self, record_id: str) -> Record | None:
+        return rows.get(self._store, record_id)
+
+    def add(self, record: Record, lineage: Lineage) -> None:
+        """Durable on return. Raises `Unavailable`, and then nothing is remembered."""
+        rows.add(self._store, record)
+        self.remembered.add(record)
+        self._keep(lineage, record.turn)
+
+    def add_later(self, record: Record, lineage: Lineage) -> None:
+        """Remember a record now, and write it once the database is back."""
+        self._postpone(record)
+        self.remembered.add(record)
+        self._keep(lineage, record.turn)
+
+    def update(self, record: Record) -> None:
+        """Write a record's reply. If that raises, it is written later."""
+        self.remembered.add(record)
+        try:
+            rows.save(self._store, record)
+            self._unsaved.pop(record.id, None)
+        except Unavailable:
+            self._postpone(record)
+            raise
+
+    def catch_up(self) -> None:
+        """Write what an outage left unwritten."""
+        if not self._unsaved:
+            return
+        with self._catching_up:
+            for record in self._unsaved.copy().values():
+                rows.save(self._store, record)
+                if self._unsaved.get(record.id) is record:
+                    del self._unsaved[record.id]
+
+    def handles(self, user: str, ids: list[str]) -> dict[str, Handle]:
+        try:
+            return rows.find_handles(self._store, user, ids)
+        except Unavailable:
+            known = {each: handle for each in ids if (handle := self._handles.get((user, each)))}
+            if len(known) < len(ids):
+                raise
+            return known
+
+    def add_handles(self, handles: list[Handle]) -> None:
+        for handle in handles:
+            self._handles.put((handle.user, handle.id), handle)
+        rows.add_handles(self._store, handles)
+
+    def _postpone(self, record: Record) -> None:
+        self._unsaved[record.id] = record
+        if len(self._unsaved) > _MOST_UNSAVED:
+            with suppress(KeyError, RuntimeError):  # another thread was quicker
+                del self._unsaved[next(iter(self._unsaved))]
+
+    def _keep(self, lineage: Lineage, *own: bytes) -> Lineage:
+        shared = len(lineage.told) + len(lineage.work) + len(lineage.prefaces)
+        return self._lineages.put(lineage.record, lineage, _weight(*own) + shared // 32)
+
+
+def _weight(*blobs: bytes) -> int:
+    return 1 + sum(map(len, blobs)) // 1024

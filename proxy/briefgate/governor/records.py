@@ -1,0 +1,138 @@
+"""What the ledger remembers. These are stored as JSON: fields may be added, never changed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from briefgate.core.values import Tool
+from briefgate.notes import Work
+from briefgate.wire import codec
+from briefgate.wire.values import Preface, Restoration, Round
+
+_MOST_WORK = 200
+
+
+class Origin(Struct, frozen=True, omit_defaults=True):
+    """Where a conversation works, for requests that leave their history with the provider."""
+
+    project_id: str = ""
+    workflow: str = ""
+    agent: str = ""
+    root: str = ""
+    ref: str = ""
+    first_cwd: str = ""
+    cwd: str = ""
+    stated_root: str = ""
+    branch: str = ""
+
+
+class Step(Struct, omit_defaults=True):
+    """What we did to one request. It never changes once it is recorded."""
+
+    preface: Preface | None = None
+    restoration: Restoration | None = None
+    """Of the reply that this request continues."""
+    tools: list[Tool] | None = None
+    told: dict[str, str] = {}
+    """Changes to the told set: a version for each key, or "" for what was withdrawn."""
+    due: list[str] = []
+    """Briefs that were called for but not delivered."""
+    work: list[tuple[str, str, bool]] = []
+    plan: int | None = None
+    """The version of the plan that the model has now seen."""
+    origin: Origin | None = None
+    detached: bool = False
+    """The history before this request is with the provider, additions and all."""
+
+
+class Outcome(Struct, omit_defaults=True):
+    """What came of a request. It counts for a history only if that holds a copy of the reply."""
+
+    rounds: list[Round] = []
+    """Empty if the client saw just what the provider said, and will send that back."""
+    altered: bool = False
+    finished: bool = True
+    told: dict[str, str] = {}
+    due: list[str] = []
+    plan: int | None = None
+    last_id: str = ""
+    """The provider's id for the last round, if the client knows another."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """The sum of a history's steps. Lineages share what they have in common: change none."""
+
+    record: str = ""
+    history: str = ""
+    prefaces: tuple[Preface, ...] = ()
+    restorations: tuple[Restoration, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    told: Mapping[str, str] = field(default_factory=dict)
+    due: tuple[str, ...] = ()
+    work: tuple[Work, ...] = ()
+    plan: int = 0
+    origin: Origin = field(default_factory=Origin)
+
+    def after(self, record: str, step: Step) -> "Lineage":
+        start = replace(self, prefaces=(), restorations=()) if step.detached else self
+        return Lineage(
+            record=record,
+            history=self.history or record,
+            prefaces=(*start.prefaces, step.preface) if step.preface else start.prefaces,
+            restorations=(
+                (*start.restorations, step.restoration) if step.restoration else start.restorations
+            ),
+            tools=self.tools if step.tools is None else tuple(step.tools),
+            told={**self.told, **step.told} if step.told else self.told,
+            due=tuple(step.due),
+            work=with_work(self.work, [Work(*each) for each in step.work]),
+            plan=self.plan if step.plan is None else step.plan,
+            origin=step.origin or self.origin,
+        )
+
+
+def with_work(earlier: tuple[Work, ...], new: list[Work]) -> tuple[Work, ...]:
+    """The most recent work, oldest first."""
+    if not new:
+        return earlier
+    fresh = dict.fromkeys(new)
+    return (*(each for each in earlier if each not in fresh), *fresh)[-_MOST_WORK:]
+
+
+class Told:
+    """What a history has been told, and the changes that one request or reply makes to that."""
+
+    def __init__(self, before: Mapping[str, str], changes: Mapping[str, str] | None = None) -> None:
+        self._before = before
+        self.changes = dict(changes or {})
+
+    def get(self, key: str) -> str:
+        return self.changes[key] if key in self.changes else self._before.get(key, "")
+
+    def set(self, key: str, version: str) -> None:
+        self.changes[key] = version
+
+    def under(self, prefix: str) -> Iterator[tuple[str, str]]:
+        """The keys that start so, without the prefix, and their versions."""
+        for key, version in {**self._before, **self.changes}.items():
+            if version and key.startswith(prefix):
+                yield key[len(prefix) :], version
+
+    def copy(self) -> "Told":
+        return Told(self._before, self.changes)
+
+
+Stored = TypeVar("Stored", Step, Outcome)
+
+
+def pack(value: Step | Outcome) -> bytes:
+    return codec.dumps(msgspec.to_builtins(value, builtin_types=[Raw]))
+
+
+def unpack(data: bytes, kind: type[Stored]) -> Stored:
+    fields: Any = codec.loads(data) if data else {}
+    return msgspec.convert(fields, kind)

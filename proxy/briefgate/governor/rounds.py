@@ -1,0 +1,159 @@
+"""Send a turn and relay its reply, asking the model again whenever we answered a call ourselves."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Protocol
+
+from briefgate.core.errors import Refusal
+from briefgate.core.values import Usage
+from briefgate.governor.sieve import Sieve
+from briefgate.governor.turn import Turn
+from briefgate.upstream.base import Headers, Reply, header, read_all
+from briefgate.wire.codec import dumps, try_loads
+
+MOST_ROUNDS = 4
+KEEP_ALIVE_SECONDS = 5.0
+
+Send = Callable[[bytes], Awaitable[Reply]]
+
+
+class Client(Protocol):
+    async def respond(self, status: int, headers: Headers, body: bytes) -> None: ...
+
+    async def start(self, status: int, headers: Headers) -> None: ...
+
+    async def write(self, chunk: bytes) -> None: ...
+
+    async def end(self) -> None: ...
+
+
+class Rounds:
+    def __init__(self, turn: Turn, send: Send, client: Client) -> None:
+        self._turn, self._send, self._client = turn, send, client
+        self._writer = turn.dialect.writer()
+        self._streaming = self._wrote = False
+        self._keep_alive: asyncio.Task[None] | None = None
+
+    async def run(self) -> None:
+        """Raises `Refusal` if the provider fails before the client has had any of the reply."""
+        try:
+            body: bytes | None = self._turn.take_body()
+            while body is not None:
+                sending, body = self._send(body), None
+                body = await self._round(await sending)
+        except Refusal as error:
+            if not self._streaming:
+                raise
+            await self._fail(
+                error.status, dumps(self._turn.dialect.error(error.status, str(error)))
+            )
+        finally:
+            if self._keep_alive:
+                self._keep_alive.cancel()
+            self._turn.close()
+            trace, rounds = self._turn.trace, self._writer.rounds
+            trace.hidden_rounds = max(0, len(rounds) - 1)
+            trace.usage = sum((reader.usage for reader in rounds), Usage())
+        if self._streaming:
+            await self._client.end()
+
+    async def _round(self, reply: Reply) -> bytes | None:
+        """Relay one reply. Returns the next request, if there is to be one."""
+        try:
+            kind = header(reply.headers, b"content-type").lower()
+            is_stream = b"event-stream" in kind or (self._turn.stream and b"json" not in kind)
+            if reply.status == 200 and is_stream and (self._streaming or not self._writer.rounds):
+                return await self._relay_stream(reply)
+            if not self._streaming:
+                return await self._relay_whole(reply)
+            await self._fail(reply.status, await read_all(reply))
+            return None
+        finally:
+            await reply.close()
+
+    async def _relay_whole(self, reply: Reply) -> bytes | None:
+        body = await read_all(reply)
+        if reply.status == 200 and isinstance(data := try_loads(body), dict):
+            with self._turn.trace.shield("reading the reply"):
+                sieve = Sieve(self._turn, self._writer)
+                await sieve.feed_whole(data)
+                if (following := await self._conclude(sieve)) is not None:
+                    return following
+                if self._writer.altered and sieve.reader.recognised:
+                    body = dumps(self._writer.whole())
+        await self._client.respond(reply.status, reply.headers, body)
+        return None
+
+    async def _relay_stream(self, reply: Reply) -> bytes | None:
+        if not self._streaming:
+            self._streaming = True
+            await self._client.start(reply.status, reply.headers)
+        sieve = Sieve(self._turn, self._writer)
+        reader, broke = sieve.reader, None
+        try:
+            while not reader.ended and (chunk := await reply.read()):
+                await self._write(await sieve.feed(chunk))
+                if not self._keep_alive and sieve.is_withholding and not reader.ended:
+                    self._start_keep_alive()
+            if not reader.ended:
+                await self._write(await sieve.feed_end())
+        except Refusal as error:
+            broke = error
+        following = None
+        with self._turn.trace.shield("ending the reply"):
+            await sieve.settle()
+            following = await self._conclude(sieve)
+        self._writer.continuing = following is not None
+        await self._write(await sieve.release())
+        if following is not None:
+            self._start_keep_alive()
+        elif reader.ended:
+            self._turn.trace.complete = True
+            await self._relay_rest(reply, sieve)
+        elif not reader.complete and (self._writer.spliced or not reader.failed):
+            if broke:
+                raise broke
+            if not sieve.broken and (reader.recognised or not self._wrote):
+                raise Refusal(502, "The provider's stream ended before its reply did.")
+        return following
+
+    async def _relay_rest(self, reply: Reply, sieve: Sieve) -> None:
+        """Whatever follows the last event. The reply is whole, so a failure now is none."""
+        with suppress(Refusal):
+            while chunk := await reply.read():
+                await self._write(await sieve.feed(chunk))
+        await self._write(await sieve.feed_end())
+
+    async def _conclude(self, sieve: Sieve) -> bytes | None:
+        """Answer the calls that we kept, and record the reply or build the next request."""
+        turn, reader, writer = self._turn, sieve.reader, self._writer
+        if not reader.complete or reader.failed or sieve.broken or not reader.recognised:
+            return None
+        if hidden := sieve.hidden_calls:
+            await asyncio.to_thread(turn.answer, hidden)
+        if writer.calls_vanished and len(writer.rounds) < MOST_ROUNDS:
+            last = len(writer.rounds) == MOST_ROUNDS - 1
+            return await asyncio.to_thread(turn.next_request, writer, last=last)
+        if turn.is_recorded:
+            await asyncio.to_thread(turn.finish, writer)
+        return None
+
+    async def _fail(self, status: int, body: bytes) -> None:
+        self._turn.trace.status = status if status >= 400 else 502
+        await self._write(self._writer.fail_with(status, body))
+
+    async def _write(self, chunk: bytes) -> None:
+        if chunk:
+            self._wrote = self._lively = True
+            await self._client.write(chunk)
+
+    def _start_keep_alive(self) -> None:
+        async def tick() -> None:
+            while True:
+                self._lively = False
+                await asyncio.sleep(KEEP_ALIVE_SECONDS)
+                if not self._lively:
+                    await self._client.write(self._writer.keep_alive())
+
+        self._keep_alive = self._keep_alive or asyncio.create_task(tick())

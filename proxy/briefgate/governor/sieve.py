@@ -1,0 +1,148 @@
+"""Decide, event by event, what the client gets of one provider reply.
+
+Events leave in the order they came. One waits at the head of the queue only while its words might
+be a tag, while we do not know whose its call is, or because it would end the reply.
+"""
+
+import asyncio
+from collections import deque
+
+from briefgate.governor.tags import TagFilter
+from briefgate.governor.turn import Turn
+from briefgate.wire.codec import Json
+from briefgate.wire.sse import Framer
+from briefgate.wire.stream import Event, Piece, Writer
+
+# Up to this size, a call's arguments are looked at again with every fragment.
+_EAGER = 1024
+
+
+class Sieve:
+    def __init__(self, turn: Turn, writer: Writer) -> None:
+        self.reader = turn.dialect.reader()
+        self.broken = False
+        """Our own part failed, and the rest of the stream is passed on as it comes."""
+        self._turn, self._writer = turn, writer
+        self._framer = Framer()
+        self._frames: deque[bytes] = deque()
+        self._queue: deque[Event] = deque()
+        self._filters: dict[Piece, TagFilter] = {}
+        self._looked_at: dict[Piece, int] = {}
+        self._holding = self._over = self._released = False
+        writer.begin(self.reader)
+
+    @property
+    def is_withholding(self) -> bool:
+        return bool(self._queue or self.hidden_calls)
+
+    @property
+    def hidden_calls(self) -> list[Piece]:
+        return [piece for piece in self._looked_at if piece.hidden]
+
+    async def feed(self, chunk: bytes) -> bytes:
+        """What the client may have now."""
+        self._frames += self._framer.feed(chunk)
+        return await self._pump()
+
+    async def feed_whole(self, data: Json) -> None:
+        self._admit(self.reader.read_whole(data))
+        await self.settle()
+
+    async def feed_end(self) -> bytes:
+        """The stream has ended. A last event may lack its blank line; half of one is dropped."""
+        if rest := self._framer.finish():
+            self._frames.append(rest)
+            if self.reader.recognised and not self._released:
+                with self._turn.trace.shield("reading the reply"):
+                    event = self.reader.read(self._frames.pop())
+                    if self.reader.complete or self.reader.failed:
+                        self._admit(event)
+        return await self._pump()
+
+    async def settle(self) -> None:
+        """The round is over: decide everything that is still open."""
+        self._over = True
+        for event in self._queue:
+            await self._decide(event)
+
+    async def release(self) -> bytes:
+        """Let the closing events go, now that the writer knows whether they are true."""
+        self._released = True
+        return await self._pump()
+
+    async def _pump(self) -> bytes:
+        out: list[bytes] = []
+        if not self.broken:
+            with self._turn.trace.shield("reading the reply"):
+                while self._frames:
+                    self._admit(self.reader.read(self._frames[0]))
+                    self._frames.popleft()
+                while self._queue and await self._is_ready(self._queue[0]):
+                    out.append(self._write(self._queue[0]))
+                    self._queue.popleft()
+                return b"".join(out)
+        self.broken = True
+        out += [*(event.frame for event in self._queue), *self._frames]
+        self._queue.clear()
+        self._frames.clear()
+        return b"".join(out)
+
+    def _admit(self, event: Event) -> None:
+        self._queue.append(event)
+        for piece, text in event.words if self._turn.takes_tags else ():
+            if piece not in self._filters:
+                self._filters[piece] = TagFilter()
+            self._filters[piece].scanner.feed(text)
+
+    async def _is_ready(self, event: Event) -> bool:
+        return (self._released or not event.closing) and await self._decide(event)
+
+    async def _decide(self, event: Event) -> bool:
+        ready = True
+        for piece, text in event.words if self._filters else ():
+            words = self._filters[piece]
+            if piece.done or self._over:
+                words.scanner.finish()
+            while words.scanner.tags:
+                tag = words.scanner.tags.popleft()
+                # A tag leaves the reply only once it is saved, so nothing is ever lost.
+                if await asyncio.to_thread(self._turn.keep, tag.data):
+                    words.cut(tag)
+            if piece.done or self._over:
+                piece.shown = words.shown(piece.text)
+            ready = ready and words.is_ready(len(text))
+        for call in event.calls if ready else ():
+            if call.hidden is None:
+                call.hidden = await self._judge(call)
+            if call.hidden is None:
+                return False
+        return ready
+
+    async def _judge(self, call: Piece) -> bool | None:
+        """Whether to keep a call from the client; None if it is too early to tell."""
+        turn, done = self._turn, call.done or self._over
+        looked_at = self._looked_at.setdefault(call, 0)
+        if not call.answerable or not (turn.own_tools or turn.holds_writes):
+            return False
+        if turn.is_own(call):
+            return True
+        unnamed = not call.length and any(name.startswith(call.name) for name in turn.own_tools)
+        if not done and (unnamed or not call.name):
+            return None
+        if self._holding:
+            return True  # it may depend on the write that was held
+        if not turn.holds_writes:
+            return False
+        if not done and _EAGER < call.length < 2 * looked_at:
+            return None
+        self._looked_at[call] = call.length
+        verdict = await turn.judge(call, done=done)
+        self._holding = bool(verdict)
+        return verdict
+
+    def _write(self, event: Event) -> bytes:
+        if self._filters and event.words:
+            shown = [self._filters[piece].take(text) for piece, text in event.words]
+            if shown != [text for _, text in event.words]:
+                event.shown = shown
+        return self._writer.write(event)

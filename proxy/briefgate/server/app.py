@@ -1,0 +1,126 @@
+"""Put the application together."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Match, Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from briefgate.config.loader import Flags, load_settings
+from briefgate.config.settings import Settings
+from briefgate.core.errors import BriefgateError, NotFound, Unavailable
+from briefgate.server import dashboard
+from briefgate.server.admission import Admission
+from briefgate.server.api import admin, notes, openapi, preview, projects, workflow
+from briefgate.server.api.handling import error_response, json_response
+from briefgate.server.lifespan import running
+from briefgate.server.relay import relay
+from briefgate.server.reload import stamps
+from briefgate.server.services import Services, services_of
+
+PathLike = str | os.PathLike[str]
+
+_OURS = ("briefgate", "healthz", "readyz", "metrics", "favicon.ico", "")
+
+
+def create_app(
+    config: PathLike | None = None,
+    *,
+    root: PathLike | None = None,
+    upstream: str | None = None,
+    state_dir: PathLike | None = None,
+) -> Starlette:
+    """The ASGI application of `briefgate serve`. The arguments are that command's options."""
+    paths = (None if path is None else os.fspath(path) for path in (config, root, state_dir))
+    file, folder, state = paths
+    return build_app(Flags(config=file, root=folder, upstream=upstream, state_dir=state))
+
+
+def build_app(flags: Flags) -> Starlette:
+    settings = load_settings(flags)
+    seen = stamps(flags, settings.rules_dir)
+    services = Services(settings)
+
+    routes: list[BaseRoute] = [
+        _ProviderRoutes(),
+        Route("/", lambda _: RedirectResponse("/briefgate/")),
+        Route("/healthz", _health),
+        Route("/readyz", _readiness),
+        Route("/metrics", services.observer.metrics),
+        _api(),
+        *dashboard.routes,
+    ]
+    app = Starlette(
+        routes=routes,
+        middleware=[Middleware(Admission, services)],
+        exception_handlers={BriefgateError: error_response, 404: _not_found},
+        lifespan=lambda _: running(services, flags, seen),
+    )
+    app.state.services = services
+    return app
+
+
+@contextmanager
+def owner_api(settings: Settings, *, watch: bool) -> Iterator[Starlette]:
+    """The API alone, for a command run by someone who has the settings and the database anyway."""
+    services = Services(settings, watch=watch)
+
+    def as_owner(app: ASGIApp) -> ASGIApp:
+        async def run(scope: Scope, receive: Receive, send: Send) -> None:
+            await app({**scope, "caller": services.gateway.owner}, receive, send)
+
+        return run
+
+    handlers = {BriefgateError: error_response, 404: _not_found}
+    app = Starlette(routes=[_api()], middleware=[Middleware(as_owner)], exception_handlers=handlers)
+    app.state.services = services
+    try:
+        yield app
+    finally:
+        services.hub.close()
+
+
+class _ProviderRoutes(BaseRoute):
+    """Every path that is not ours. It is tried first, since nearly all traffic is for it."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        first = scope["path"].removeprefix(scope.get("root_path", "")).lstrip("/").partition("/")[0]
+        return Match.NONE if first in _OURS else Match.FULL, {}
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await relay(scope, receive, send)
+
+
+def _api() -> Mount:
+    routes = [
+        route for module in (workflow, notes, projects, admin, preview) for route in module.routes
+    ]
+    return Mount("/briefgate/api", routes=[*routes, openapi.route_for(routes)])
+
+
+async def _health(request: Request) -> Response:
+    return json_response({"status": "ok"})
+
+
+async def _readiness(request: Request) -> Response:
+    services = services_of(request)
+    loading = services.dispatch.load()
+    await asyncio.sleep(0)
+    if services.stopping.is_set() or not loading.done() or loading.exception():
+        return json_response({"status": "stopping" if loading.done() else "loading models"}, 503)
+    try:
+        await asyncio.to_thread(services.hub.store.ping)
+    except Unavailable:
+        return json_response({"status": "the database is not answering"}, 503)
+    return json_response({"status": "ok"})
+
+
+def _not_found(request: Request, _: Exception) -> Response:
+    message = "briefgate has no such route. /briefgate/api/openapi.json lists those of its API."
+    return error_response(request, NotFound(message))

@@ -1,0 +1,65 @@
+"""What runs beside the requests, from start-up to shutdown."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
+from types import FrameType
+
+from briefgate.config.loader import Flags
+from briefgate.server.reload import Stamps, follow_settings
+from briefgate.server.services import Services
+
+# Enough that requests which wait for a database cannot starve the others.
+_THREADS = 32
+_SUMMARY_SECONDS = 300
+
+
+@asynccontextmanager
+async def running(services: Services, flags: Flags, seen: Stamps) -> AsyncIterator[None]:
+    hub, loop = services.hub, asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+    hub.notebooks.summarize = lambda model, prompt: asyncio.run_coroutine_threadsafe(
+        services.dispatch.complete(model, prompt), loop
+    ).result(_SUMMARY_SECONDS)
+    services.dispatch.load()
+    jobs = (
+        services.gateway.run(),
+        services.observer.run(),
+        hub.workflows.run(hub.projects, lambda: hub.settings),
+        follow_settings(services, flags, seen),
+    )
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        with _before_exit(lambda: loop.call_soon_threadsafe(services.stopping.set)):
+            yield
+    finally:
+        services.stopping.set()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await services.dispatch.close()
+        await asyncio.to_thread(hub.close)
+
+
+@contextmanager
+def _before_exit(callback: Callable[[], object]) -> Iterator[None]:
+    """Hear of an exit signal as the server does. ASGI tells us only once all replies have ended,
+    which a stream of events never does by itself."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    handlers = {int(n): handler for n in numbers if callable(handler := signal.getsignal(n))}
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        callback()
+        handlers[number](number, frame)
+
+    for number in handlers:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

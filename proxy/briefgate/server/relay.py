@@ -1,0 +1,161 @@
+"""The endpoint for everything that is meant for a provider."""
+
+import asyncio
+import re
+import time
+from dataclasses import replace
+from urllib.parse import unquote
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from briefgate.core.errors import BriefgateError, Refusal
+from briefgate.core.trace import Trace
+from briefgate.governor.ask import Ask
+from briefgate.governor.ownership import own_handles
+from briefgate.governor.rounds import Rounds
+from briefgate.server.address import Address, ask_of, read_address, target_of
+from briefgate.server.body import Body, read_body
+from briefgate.server.caller import Caller
+from briefgate.server.client import CLIENT_LEFT, AsgiClient
+from briefgate.server.gateway import holds_key
+from briefgate.server.services import Services
+from briefgate.upstream.base import Headers, Outbound, Reply, header
+from briefgate.upstream.echo import ECHO
+from briefgate.upstream.relay import CREDENTIALS, end_to_end, has_other_secrets
+from briefgate.wire import Dialect
+
+_NOT_FORWARDED = (b"host", b"content-length", b"expect")
+_STORED_RESPONSE = re.compile(r"/v1/responses/([^/]+)")
+
+
+async def relay(scope: Scope, receive: Receive, send: Send) -> None:
+    await _Exchange(scope, receive, send).run()
+
+
+class _Exchange:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.services: Services = scope["app"].state.services
+        self.caller: Caller = scope["caller"]
+        self.scope, self.receive = scope, receive
+        self.headers: dict[str, str] = scope["header_map"]
+        self.address: Address = read_address(scope["method"], target_of(scope), self.headers)
+        run = self.address.said.get("run", "")[:64]
+        self.trace = Trace(
+            method=scope["method"], path=self.address.path, user=self.caller.user, run=run
+        )
+        self.client = AsgiClient(send, self.trace)
+        self.size = 0
+
+    async def run(self) -> None:
+        trace = self.trace
+        try:
+            await self._relay()
+        except BriefgateError as error:
+            if self.client.started:
+                # Returning without an end closes the connection, so the client sees the failure.
+                trace.status = error.status
+            else:
+                await self.client.refuse(error, self.address.error_dialect)
+            trace.skip("the reply" if error.status >= 500 else "the whole request", str(error))
+        except ClientDisconnect:
+            trace.status = CLIENT_LEFT
+        finally:
+            trace.seconds = time.time() - trace.started
+            self.services.observer.finished(trace, self.caller)
+            # A stream that reports no usage must not be a way round the limit.
+            unreported = self.size // 4 if trace.status < 300 or trace.status == CLIENT_LEFT else 0
+            self.services.gateway.charge(
+                self.caller, trace.usage.input + trace.usage.output or unreported
+            )
+
+    async def _relay(self) -> None:
+        services, address = self.services, self.address
+        if self.headers.get("upgrade", "").lower() == "websocket":
+            raise Refusal(426, "briefgate does not relay WebSockets. Use HTTP.")
+        plain = unquote(address.path)
+        if {".", ".."} & set(re.split(r"[/\\]", plain)):
+            raise Refusal(400, "The path may not hold . or .. segments.")
+        outbound = self._outbound()
+        ask = ask_of(address, self.headers, self.caller)
+        if services.hub.settings.auth == "keys":
+            upstream = services.dispatch.upstream(address.provider)
+            shared = not outbound.own_login or has_other_secrets(upstream)
+            ask = replace(ask, shared_account=shared, shared_models=services.dispatch.translates)
+        if ask.shared_account:
+            services.gateway.check_route(outbound.method, plain)
+        await services.gateway.check_limits(self.caller)
+        body = await read_body(self.receive, self.headers, services.hub.settings.limits.max_body)
+        async with self.client.while_connected(self.receive):
+            if address.dialect and body.readable:
+                self.size = len(body.content)
+                await self._relay_model(address.dialect, outbound, body, ask)
+            elif address.dialect and ask.shared_account:
+                raise Refusal(415, "Send the body plain, or compressed with gzip or zstd.")
+            else:
+                if ask.shared_account and (stored := _STORED_RESPONSE.match(plain)):
+                    await asyncio.to_thread(own_handles, services.planner.ledger, ask, [stored[1]])
+                if address.dialect:
+                    self.trace.skip("the whole request", "its Content-Encoding is not one we read")
+                await self._relay_bytes(replace(outbound, body=body.take(), decode=False))
+
+    async def _relay_model(
+        self, dialect: Dialect, outbound: Outbound, body: Body, ask: Ask
+    ) -> None:
+        dispatch, trace, began = self.services.dispatch, self.trace, time.perf_counter()
+        turn = await asyncio.to_thread(
+            self.services.planner.plan, dialect, body.content, ask, trace
+        )
+        outbound = replace(
+            outbound,
+            dialect=dialect.name,
+            model=turn.model,
+            stream=turn.stream,
+            preface=trace.preface,
+        )
+        plain = [(name, value) for name, value in outbound.headers if name != b"content-encoding"]
+        if turn.edited or turn.model == ECHO or dispatch.translates(turn.model):
+            body.take()
+
+        async def send(content: bytes) -> Reply:
+            if original := body.take():
+                return await dispatch.send(replace(outbound, body=original))
+            return await dispatch.send(replace(outbound, body=content, headers=plain))
+
+        trace.added_seconds = time.perf_counter() - began
+        await Rounds(turn, send, self.client).run()
+
+    async def _relay_bytes(self, outbound: Outbound) -> None:
+        reply = await self.services.dispatch.send(outbound)
+        try:
+            await self.client.start(
+                reply.status, reply.headers, header(reply.headers, b"content-length")
+            )
+            while chunk := await reply.read():
+                await self.client.write(chunk)
+            await self.client.end()
+        finally:
+            await reply.close()
+
+    def _outbound(self) -> Outbound:
+        headers: Headers = [
+            (name, value)
+            for name, value in end_to_end(self.scope["headers"])
+            if name not in _NOT_FORWARDED
+            and not name.startswith(b"x-briefgate")
+            and not holds_key(value.decode("latin-1"))
+        ]
+        own_login = self.caller.key_header == b"x-briefgate-key" and any(
+            name in CREDENTIALS for name, _ in headers
+        )
+        query = self.scope["query_string"].decode("latin-1")
+        address = self.address
+        return Outbound(
+            self.scope["method"],
+            address.path,
+            query,
+            headers,
+            b"",
+            address.provider,
+            own_login=own_login,
+        )

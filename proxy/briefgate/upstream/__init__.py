@@ -1,0 +1,1 @@
+"""Ways to reach a model: the byte relay, litellm, and the echo model."""

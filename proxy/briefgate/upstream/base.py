@@ -1,0 +1,72 @@
+"""What every way of reaching a model has in common."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+Headers = list[tuple[bytes, bytes]]
+
+
+@dataclass(slots=True)
+class Outbound:
+    """One request to a provider."""
+
+    method: str
+    path: str
+    """Without our prefixes, still percent-encoded: `/v1/messages`."""
+    query: str
+    headers: Headers
+    """The client's, in lower case, less our own and those of the connection."""
+    body: bytes
+    """Not compressed, if `model` is set and is one that we serve ourselves."""
+    provider: str
+    """`openai` or `anthropic`."""
+    dialect: str = ""
+    """`chat`, `responses` or `messages`; empty on other routes."""
+    model: str = ""
+    stream: bool = False
+    preface: str = ""
+    """What this turn added, for the echo model."""
+    own_login: bool = False
+    """The client's credentials go upstream even if we hold others."""
+    decode: bool = True
+    """We read the reply, so it must come back decompressed."""
+
+
+class Reply(Protocol):
+    """A provider's answer. Failing to get or finish one raises `Refusal` (502 or 504)."""
+
+    status: int
+    headers: Headers
+
+    async def read(self) -> bytes:
+        """The next bytes of the body, as soon as there are any; b"" at its end."""
+
+    async def close(self) -> None:
+        """Let go of it, cancelling the request if it is unfinished. Always called."""
+
+
+class ReadyReply:
+    """A reply that is already whole."""
+
+    def __init__(self, status: int, body: bytes, content_type: str = "application/json") -> None:
+        self.status = status
+        self.headers: Headers = [(b"content-type", content_type.encode())]
+        self._body = body
+
+    async def read(self) -> bytes:
+        body, self._body = self._body, b""
+        return body
+
+    async def close(self) -> None:
+        pass
+
+
+async def read_all(reply: Reply) -> bytes:
+    chunks = []
+    while chunk := await reply.read():
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def header(headers: Headers, name: bytes) -> bytes:
+    return next((value for key, value in headers if key.lower() == name), b"")
