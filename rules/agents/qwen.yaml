@@ -8,8 +8,10 @@ side:
   system: ['You are the component that summarizes', 'managed memory extraction subagent']
 
 states:
+  system:
+    - '```text\ngit: Current branch: (?P<branch>[^\s(]\S*)$'
   user:
-    - 'My operating system is: .*\nI''m currently working in the directory: (?P<cwd>.+)'
+    - 'My operating system is: .*\nI''m currently working in the (?:directory:|following directories:\n +-) (?P<cwd>.+)'
 
 listings:
   - start: '--- Content from referenced files ---'

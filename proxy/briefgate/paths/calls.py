@@ -6,11 +6,11 @@ from typing import Any
 
 from briefgate.config.agent_rules import Role, ToolRule
 from briefgate.config.agents import Agent, pattern
-from briefgate.paths.found import Found, alternatives, is_pattern
+from briefgate.paths.found import LONGEST_PATH, Found, alternatives, is_pattern
 from briefgate.paths.javascript import Script
 from briefgate.paths.patches import read_patch
 from briefgate.paths.prose import read_prose
-from briefgate.paths.shell import UNKNOWN, Shell
+from briefgate.paths.shell import Shell
 from briefgate.paths.snippets import read_snippet
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -80,20 +80,18 @@ class _Reader:
         )
 
     def members(self, members: dict[str, Any], base: str, depth: int) -> None:
-        found, count = self._found, self._found.count
+        found = self._found
         roles = {key: self._role(key, value) for key, value in members.items()}
         texts = {role: text for key, role in roles.items() if isinstance(text := members[key], str)}
-        start, base = base, found.frame.locate(texts.get("workdir", "."), base)
+        base = found.visit(texts["workdir"], base) if "workdir" in texts else base
         for key, value in members.items():
             role = roles[key]
             if role == "command" and (words := _words(key, value, members.get("args"))):
-                Shell(found, base, may_write=self._runs).read(words)
+                Shell(found, base, may_write=self._runs).run(words)
             elif role == "glob":
-                self._value(role, value, found.frame.locate(texts.get("path", "."), base), depth)
+                self._value(role, value, found.visit(texts.get("path", "."), base), depth)
             elif role not in ("skip", "workdir"):
                 self._value(role, value, base, depth)
-        if base != start and count == found.count and (folder := found.place(base)):
-            found.add(folder)
 
     @property
     def _runs(self) -> bool:
@@ -140,9 +138,9 @@ class _Reader:
             read_prose(found, text)
 
     def _path(self, text: str, base: str, *, write: bool) -> None:
-        if not text.startswith((UNKNOWN, "!")):
-            if not self._found.kind(self._found.place(text, base)):
-                text = _LINES.sub("", text.removeprefix("@")).replace(UNKNOWN, "**")
+        if not self._found.kind(self._found.place(text, base)):
+            text = _LINES.sub("", text[: LONGEST_PATH + 1].removeprefix("@"))
+        if not text.startswith("!"):
             self._found.add_path(text, base, write=write)
 
 

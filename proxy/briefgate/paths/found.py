@@ -10,10 +10,12 @@ from briefgate.paths.frame import Frame
 from briefgate.paths.tree import Kind, Tree
 
 LONGEST_PATH = 1024
+UNKNOWN = "\ue001"
+"""Stands for a part of a path that only running the code would tell."""
 
 _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,11}$")
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]+://")
-_CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+_NOT_IN_A_NAME = re.compile(rf"[\x00-\x1f\ud800-\udfff\ue000{UNKNOWN}]")
 _WILDCARD = re.compile(r"[*?\[]")
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
 _MOST_MATCHES = 64
@@ -31,11 +33,13 @@ def is_pattern(path: str) -> bool:
 
 def alternatives(word: str) -> list[str]:
     """The words that `a/{b,c}` stands for."""
+    if "{" not in word:
+        return [word]
     done: list[str] = []
     waiting = [word]
     while waiting and len(done) < _MOST_MATCHES:
         word = waiting.pop()
-        if "{" in word and len(word) <= LONGEST_PATH and (braces := _BRACES.search(word)):
+        if len(word) <= LONGEST_PATH and (braces := _BRACES.search(word)):
             before, after = word[: braces.start()], word[braces.end() :]
             waiting += [before + part + after for part in reversed(braces[1].split(","))]
         else:
@@ -48,17 +52,32 @@ class Found:
 
     def __init__(self, tree: Tree, frame: Frame) -> None:
         self.tree, self.frame = tree, frame
-        self.count = 0
-        """How often `add` was called, which tells a caller whether a step found anything."""
         self._writes: dict[str, bool] = {}
+        self._visited: dict[str, None] = {}
         self._effort = _EFFORT
 
     def references(self) -> list[Reference]:
+        """A visited folder counts only if nothing in it is named."""
+        holders: set[str] = set()
+        for path in (*self._writes, *self._visited) if self._visited else ():
+            while (path := path.rpartition("/")[0]) and path not in holders:
+                holders.add(path)
+        for folder in self._visited:
+            if folder not in holders:
+                self.add(folder)
         return [Reference(path, write) for path, write in self._writes.items()]
 
     def add(self, path: str, write: bool = False) -> None:
-        self.count += 1
         self._writes[path] = write or self._writes.get(path, False)
+
+    def visit(self, spelled: str, base: str) -> str:
+        """Go to a folder to work there. Returns it as the next `base`."""
+        folder = self.frame.locate(spelled[:LONGEST_PATH], base)
+        if UNKNOWN in spelled or UNKNOWN in folder or len(folder) > LONGEST_PATH:
+            return f"/{UNKNOWN}"
+        if folder != base and (path := self.place(folder)) and self.kind(path) == "dir":
+            self._visited[path] = None
+        return folder
 
     def afford(self, effort: int) -> bool:
         """Spend on work that is not linear in the text. False once there is nothing left."""
@@ -72,7 +91,7 @@ class Found:
         if not 0 < len(spelled) <= LONGEST_PATH or _SCHEME.match(spelled):
             return None
         path = self.frame.inside(spelled, base)
-        if path is None or _CONTROL.search(path):
+        if path is None or _NOT_IN_A_NAME.search(path):
             return None
         return self._recased(path) if self.frame.windows and not self.kind(path) else path
 
@@ -99,7 +118,9 @@ class Found:
 
     def add_path(self, spelled: str, base: str | None = None, *, write: bool = False) -> None:
         """Add what is known to be a path or a glob, if it lies inside the root."""
-        path = self.place(spelled, base)
+        if spelled.startswith(UNKNOWN):
+            return
+        path = self.place(spelled.replace(UNKNOWN, "**"), base)
         if path is None:
             return
         if self.kind(path):

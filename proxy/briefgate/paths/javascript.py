@@ -5,9 +5,10 @@ This reads literals, constants and concatenation, and runs nothing. The rest bec
 
 import json
 import re
+from itertools import islice
 from typing import Any
 
-from briefgate.paths.shell import UNKNOWN
+from briefgate.paths.found import UNKNOWN
 
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
@@ -19,6 +20,8 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _PLACEHOLDER = re.compile(r"(?<!\\)\$\{([^{}]*+)\}")
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _DEEPEST = 24
+_MOST_TOKENS = 100_000
+_LONGEST_LOOP = 64
 
 
 class Script:
@@ -26,13 +29,15 @@ class Script:
         """`receiver` is the object whose methods are the tools."""
         self.calls: list[tuple[str, Any]] = []
         self._receiver = receiver
-        self._tokens = [token for token in _TOKEN.findall(source) if token[:2] not in ("//", "/*")]
+        tokens = (token[0] for token in islice(_TOKEN.finditer(source), _MOST_TOKENS))
+        self._tokens = [token for token in tokens if token[:2] not in ("//", "/*")]
         self._at = 0
         self._variables: dict[str, tuple[Any, int]] = {}
+        self._loop: tuple[str, list[Any], int] = ("", [], 0)
         # Each use of a constant costs its size, so that constants of constants cannot explode.
         self._spent, self._allowance = 0, 8 * len(source) + 100_000
         while self._at < len(self._tokens):
-            self._statement()
+            self._expression(0)
 
     def _peek(self, ahead: int = 0) -> str:
         at = self._at + ahead
@@ -44,15 +49,17 @@ class Script:
         self._spent += len(token)
         return token
 
-    def _statement(self) -> None:
-        if self._peek(1) in ("=", "of") and self._peek().isidentifier():
-            name, binding = self._take(), self._take()
-            before = self._spent
-            value = self._expression(0)
-            value = _each(value) if binding == "of" else value
-            self._variables[name] = value, self._spent - before
-        else:
-            self._expression(0)
+    def _bind(self, name: str, depth: int) -> None:
+        binding, before = self._take(), self._spent
+        value = self._expression(depth + 1)
+        self._variables[name] = value, self._spent - before
+        if binding == "of":
+            self._begin_loop(name, value, self._spent - before)
+
+    def _begin_loop(self, name: str, items: Any, size: int) -> None:
+        self._variables.pop(name, None)
+        items = items[:_LONGEST_LOOP] if isinstance(items, list) else []
+        self._loop = name, items, size // (len(items) or 1)
 
     def _expression(self, depth: int) -> Any:
         parts = [self._value(depth)]
@@ -62,7 +69,7 @@ class Script:
         return parts[0] if len(parts) == 1 else "".join(map(_text, parts))
 
     def _value(self, depth: int) -> Any:
-        token = self._take()
+        before, token = self._spent, self._take()
         value: Any
         if depth > _DEEPEST or not token:
             return UNKNOWN
@@ -76,35 +83,49 @@ class Script:
             self._at += 2
             value = self._take()[1:-1]
         elif token == self._receiver:
-            return self._call(depth)
+            self._call(depth)
+            return UNKNOWN
+        elif self._peek() in ("=", "of") and token.isidentifier():
+            self._bind(token, depth)
+            return UNKNOWN
         else:
             value = int(token) if token.isascii() and token.isdigit() and len(token) < 19 else None
             value = self._variable(token) if value is None else value
-        return self._methods(value, depth)
+        return self._members(value, self._spent - before, depth)
 
-    def _methods(self, value: Any, depth: int) -> Any:
-        """`.join` joins and `.map` binds. Other methods are taken to leave paths as they are."""
-        while value != UNKNOWN and self._peek() == "." and self._peek(2) == "(":
-            method = self._peek(1)
-            self._at += 3
-            if method in ("map", "forEach"):
-                names = (self._peek(ahead) for ahead in range(3))
-                name = next((name for name in names if name not in ("async", "(")), "")
-                self._variables[name] = _each(value), len(_each(value))
+    def _members(self, value: Any, size: int, depth: int) -> Any:
+        """Follow `.key`, `.join` and `.map`. Other methods are taken to leave paths as they are."""
+        while value != UNKNOWN and self._peek() == ".":
+            name, called = self._peek(1), self._peek(2) == "("
+            self._at += 3 if called else 2
+            if not called:
+                value = value.get(name, UNKNOWN) if isinstance(value, dict) else UNKNOWN
+            elif name in ("map", "forEach"):
+                opening = [self._peek(ahead) for ahead in range(3)]
+                item = next((token for token in opening if token not in ("async", "(")), "")
+                self._begin_loop(item, value, size)
+                self._list(")", depth)
                 return UNKNOWN
-            arguments = self._list(")", depth)
-            if method == "join" and isinstance(value, list):
-                value = _text(arguments[0] if arguments else ",")[:8].join(map(_text, value))
+            elif (given := self._list(")", depth)) and name == "join" and isinstance(value, list):
+                value = _text(given[0])[:8].join(map(_text, value))
         return value
 
-    def _call(self, depth: int) -> str:
-        name = self._peek(1).strip("\"'")
+    def _call(self, depth: int) -> None:
+        """In a loop, the arguments are read once for each item."""
+        tool = self._peek(1).strip("\"'")
         opening = {".": 2, "[": 3}.get(self._peek(), 0)
-        if opening and self._peek(opening) == "(":
-            self._at += opening + 1
+        if not opening or self._peek(opening) != "(":
+            return
+        start, (name, items, size) = self._at + opening + 1, self._loop
+        for item in items or [UNKNOWN]:
+            self._at = start
+            self._variables[name] = item, size
             arguments = self._list(")", depth)
-            self.calls.append((name, arguments[0] if arguments else {}))
-        return UNKNOWN
+            call = tool, arguments[0] if arguments else {}
+            if not items or self.calls[-1:] != [call]:
+                self.calls.append(call)
+            if self._spent > self._allowance:
+                break
 
     def _list(self, closing: str, depth: int) -> list[Any]:
         items = []
@@ -148,15 +169,14 @@ class Script:
                 pass
         pieces = _PLACEHOLDER.split(token[1:-1]) if token[0] == "`" else [token[1:-1]]
         return "".join(
-            _text(self._variable(piece.strip())) if index % 2 else _ESCAPE.sub(_unescape, piece)
+            self._placeholder(piece) if index % 2 else _ESCAPE.sub(_unescape, piece)
             for index, piece in enumerate(pieces)
         )
 
-
-def _each(items: Any) -> str:
-    """A loop's variable, as one text that names every item: commands by lines, paths by words."""
-    texts = [_text(item) for item in items] if isinstance(items, list) else [UNKNOWN]
-    return ("\n" if any(" " in text for text in texts) else " ").join(texts)
+    def _placeholder(self, expression: str) -> str:
+        name, _, key = expression.strip().partition(".")
+        value = self._variable(name)
+        return _text(value.get(key) if isinstance(value, dict) else UNKNOWN if key else value)
 
 
 def _text(value: Any) -> str:

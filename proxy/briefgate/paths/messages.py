@@ -72,7 +72,7 @@ def read_reply(found: Found, agent: Agent, text: str) -> None:
         if block["patch"]:
             read_patch(found, block["patch"])
         elif block["edit"]:
-            _edited(found, before)
+            _edited(found, before, certain=True)
         elif block["fence"]:
             _fenced(found, before, block["info"].strip(), block["body"])
         else:
@@ -84,7 +84,7 @@ def read_reply(found: Found, agent: Agent, text: str) -> None:
 def _fenced(found: Found, before: str, info: str, body: str) -> None:
     language = re.split(r"[\s:]", info.lower(), maxsplit=1)[0]
     if search := _SEARCH.search(body):
-        _edited(found, body[: search.start()].strip() or before)
+        _edited(found, body[: search.start()].strip() or before, certain=True)
     elif language in ("diff", "patch") or _PASTED_PATCH.match(body):
         read_patch(found, body)
     elif before.endswith("\n") and not before.endswith("\n\n") and _edited(found, before):
@@ -100,20 +100,17 @@ def _fenced(found: Found, before: str, info: str, body: str) -> None:
         read_prose(found, f"{info}\n{comment}")
 
 
-def _edited(found: Found, before: str) -> bool:
+def _edited(found: Found, before: str, *, certain: bool = False) -> bool:
     """Add the file that is named alone on the last line before an edit."""
-    name = before.rstrip().rpartition("\n")[2].strip()
-    if name.endswith(":") or name != name.strip("#*` "):
-        name = name.strip("#*`: ")
-        quoted = True  # a heading may introduce an excerpt as well as an edit
-    else:
-        quoted = False
+    line = before.rstrip().rpartition("\n")[2].strip()
+    name = line.strip("#*`: ")
     path = found.place(name)
     if not found.kind(path) and found.kind(from_root := found.place(name, found.frame.top)):
         path = from_root
     if not path or not (found.kind(path) == "file" or (has_extension(name) and " " not in name)):
         return False
-    found.add(path, write=not quoted)
+    # A decorated name may head an excerpt as well as an edit.
+    found.add(path, write=certain or name == line)
     return True
 
 

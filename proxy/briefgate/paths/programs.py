@@ -1,7 +1,5 @@
 """What common programs do with their arguments. An unlisted program is never said to write."""
 
-import functools
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -11,6 +9,8 @@ from briefgate.paths.lookalikes import words
 class Use(Enum):
     READ = auto()
     WRITE = auto()
+    EDIT = auto()
+    """Written if it exists, as `sed -i` and `rm` create nothing."""
     COPY = auto()
     """The last operand is written and the others are read."""
     GUESS = auto()
@@ -21,6 +21,8 @@ class Use(Enum):
     """A reference if it is a file. Folders look too much like `owner/repo` and image names."""
     REVISION = auto()
     """A path, `revision:path`, or a revision, which is no reference."""
+    FOLDER = auto()
+    """The folder to work in."""
     CODE = auto()
     NONE = auto()
 
@@ -32,6 +34,10 @@ class Program:
     operands: Use = Use.GUESS
     script_first: bool = False
     """The first operand is a pattern or script, unless an option in `scripts` gave that."""
+    one_path: bool = False
+    """Only the first operand is a path, and not even that if an option in `outputs` gave one."""
+    cmdlet: bool = False
+    """PowerShell's rules: options are whole words in any case, and commas separate paths."""
     edits_with: str = ""
     """Options that make it write its operands."""
     reads_with: str = ""
@@ -42,14 +48,13 @@ class Program:
     inputs: str = ""
     outputs: str = ""
     folders: str = ""
-    """Options that name the folder to work in."""
 
 
 _READER = Program(Use.READ)
-_WRITER = Program(Use.WRITE, values="-m -s -d -t --mode --size", inputs="-r --reference")
 _CHECKER = Program(
     Use.EXISTING,
     edits_with="--fix --write",
+    inputs="--config",
     reads_with="--diff",
     values="-k -m -n -t -W --tb --ignore --exclude --deselect --select --ignore-pattern --ext "
     "--format --reporter --grep --testNamePattern --project",
@@ -64,15 +69,18 @@ _POWERSHELL_VALUES = (
     "-value -encoding -filter -include -exclude -itemtype -type -totalcount -tail -head -first "
     "-depth -erroraction -ea -context -inputobject -newname -width -delimiter"
 )
-_GET = Program(Use.READ, values=_POWERSHELL_VALUES, inputs="-path -literalpath")
+_GET = Program(Use.READ, cmdlet=True, values=_POWERSHELL_VALUES, inputs="-path -literalpath")
 _SET = Program(
     Use.WRITE,
+    cmdlet=True,
+    one_path=True,
     reads_with="-whatif",
     values=_POWERSHELL_VALUES,
     outputs="-path -literalpath -filepath -destination",
 )
 
-_TABLE = {
+# `a:b` is the subcommand b of the program a.
+_PROGRAMS = {
     "cat nl less more bat wc file stat realpath readlink diff cmp comm du source . xxd od tac "
     "strings md5sum sha1sum sha256sum shasum cloc tokei open code vi vim nano": _READER,
     "ls tree eza": Program(Use.READ, values="-I -P --ignore"),
@@ -88,15 +96,18 @@ _TABLE = {
     "sed gsed": Program(
         Use.READ, script_first=True, edits_with="-i --in-place", scripts="-e -f --expression"
     ),
-    "perl": Program(Use.GUESS, edits_with="-i", scripts="-e -E", values="-M -I"),
+    "perl": Program(edits_with="-i", scripts="-e -E", values="-M -m -I -F"),
     "awk gawk": Program(Use.GUESS, script_first=True, values="-F -v -i", scripts="-f"),
     "jq yq": Program(Use.GUESS, script_first=True, edits_with="-i --inplace"),
-    "touch mkdir rm rmdir mv tee truncate unlink shred del md": _WRITER,
+    "touch truncate": Program(Use.WRITE, values="-d -s -t --size", inputs="-r --reference"),
+    "mkdir md tee": Program(Use.WRITE, values="-m --mode"),
+    "mv": Program(Use.WRITE, outputs="-t --target-directory"),
+    "rm rmdir unlink shred del": Program(Use.EDIT),
     "chmod chown chgrp": Program(Use.READ),
     "cp ln install": Program(Use.COPY, values="-m", outputs="-t --target-directory"),
     "rsync scp": Program(Use.COPY, reads_with="-n --dry-run", values="-e -i --exclude --include"),
     "patch": Program(
-        Use.WRITE, reads_with="--dry-run", values="-p", inputs="-i --input", folders="-d"
+        Use.EDIT, reads_with="--dry-run", values="-p", inputs="-i --input", folders="-d"
     ),
     "tar zip unzip": Program(Use.EXISTING, values="--exclude -x"),
     "curl": Program(
@@ -110,26 +121,31 @@ _TABLE = {
     "gh glab docker podman kubectl helm pip pip3": Program(
         Use.FILE, values="-t -b --title --body --tag -R --repo"
     ),
-    "python python2 python3 py pypy": Program(code="-c", values="-m -W -X"),
+    "python py pypy": Program(code="-c", values="-m -W -X"),
     "node bun deno tsx": Program(code="-e -p --eval --print"),
     "make gmake ninja go": Program(folders="-C --directory", values="-run -bench -tags"),
     "npm pnpm yarn": Program(folders="-C --prefix --cwd --dir", values="--filter -t"),
     "pytest py.test mypy pyright pylint flake8 bandit ruff eslint prettier biome stylelint jest "
     "vitest mocha rspec rubocop phpunit shellcheck tsc": _CHECKER,
-    "black isort rustfmt": replace(_CHECKER, operands=Use.WRITE, reads_with="--check --diff -c"),
+    "black isort rustfmt ruff:format": replace(
+        _CHECKER, operands=Use.EDIT, reads_with="--check --check-only --diff -c"
+    ),
+    "npm:i npm:install npm:view pnpm:add yarn:add go:get go:install": Program(Use.FILE),
     "gofmt goimports gofumpt": Program(Use.EXISTING, edits_with="-w"),
     "clang-format autopep8 yapf": Program(Use.EXISTING, edits_with="-i --in-place"),
     "get-content gc type get-childitem gci dir get-item test-path resolve-path import-csv": _GET,
     "select-string sls": replace(_GET, script_first=True, scripts="-pattern"),
-    "set-content add-content out-file clear-content new-item ni remove-item ri move-item move "
-    "rename-item export-csv tee-object": _SET,
+    "set-content add-content out-file clear-content new-item ni remove-item ri rename-item "
+    "export-csv tee-object": _SET,
+    "move-item move mi": replace(_SET, one_path=False),
     "copy-item copy cpi": replace(_GET, operands=Use.COPY, outputs="-destination"),
 }
 _VERSION_CONTROL = {
     "add status ls-files check-ignore clean": Program(Use.EXISTING),
-    "rm mv remove rename": Program(Use.WRITE, reads_with="--cached -n --dry-run"),
-    "restore": Program(Use.WRITE, reads_with="--staged -S", values="-s --source"),
-    "diff log show blame annotate reset checkout ls-tree cat-file shortlog cat": Program(
+    "rm remove": Program(Use.EDIT, reads_with="--cached -n --dry-run"),
+    "mv rename": Program(Use.WRITE, reads_with="-n --dry-run"),
+    "restore": Program(Use.EDIT, reads_with="--staged -S", values="-s --source"),
+    "diff log show blame annotate reset ls-tree cat-file shortlog cat": Program(
         Use.REVISION, values="-b -B -n -S -G --grep --author --format --pretty --since"
     ),
     "grep": replace(_GREP, operands=Use.REVISION),
@@ -141,7 +157,8 @@ def _by_name(table: dict[str, Program]) -> dict[str, Program]:
     return {name: program for names, program in table.items() for name in names.split()}
 
 
-PROGRAMS = _by_name(_TABLE)
+UNLISTED = Program()
+PROGRAMS = _by_name(_PROGRAMS)
 SUBCOMMANDS = _by_name(_VERSION_CONTROL)
 """Those of git, and of the programs that copy its habits. The rest name only branches."""
 VERSION_CONTROL = words("git hg jj svn")
@@ -151,78 +168,3 @@ PREFIXES = words("sudo env time timeout nice nohup command exec xargs npx bunx u
 """Programs that run the rest of their line."""
 RUNNERS = words("uv poetry pipenv pdm hatch bundle pnpm yarn npm")
 """Programs that do so after `run` or `exec`."""
-
-
-def uses(program: Program, arguments: Sequence[str]) -> Iterator[tuple[Use | None, str]]:
-    """Each argument that may be a path, with its use. A use of None is a folder to work in."""
-    options, operands, flags = _split(program, arguments)
-    use = Use.WRITE if flags & words(program.edits_with) else program.operands
-    harmless = bool(flags & words(program.reads_with))
-    if program.script_first and not flags & {*program.scripts.split(), "--files"}:
-        operands = operands[1:]
-    if use is Use.COPY:
-        given = any(kind is Use.WRITE for kind, _ in options)
-        target = [] if given or len(operands) + len(options) < 2 else operands[-1:]
-        sources = operands[: len(operands) - len(target)]
-        options += [(Use.READ, word) for word in sources] + [(Use.WRITE, word) for word in target]
-    elif program is _SET and not flags & words(_SET.outputs):
-        # A cmdlet's second operand is the text to write.
-        options += [(use, word) for word in operands[:1]] + [(Use.GUESS, w) for w in operands[1:]]
-    elif program is not _SET:
-        options += [(use, word) for word in operands]
-    for kind, word in options:
-        yield Use.EXISTING if harmless and kind is Use.WRITE else kind, word
-
-
-def _split(
-    program: Program, arguments: Sequence[str]
-) -> tuple[list[tuple[Use | None, str]], list[str], set[str]]:
-    """The values of options with their uses, the operands, and the names of the options given."""
-    takes = _valued(program)
-    options: list[tuple[Use | None, str]] = []
-    operands: list[str] = []
-    flags: set[str] = set()
-    rest = iter(arguments)
-    for word in rest:
-        if word == "--":
-            operands += rest
-        elif not word.startswith("-"):
-            operands += [word] if word else []
-        else:
-            name, equals, value = word.partition("=")
-            name = name.lower() if program.values == _POWERSHELL_VALUES else name
-            if name not in takes and name[1:2] != "-" and program.values != _POWERSHELL_VALUES:
-                name, value = _cluster(word, takes, program.edits_with, flags)
-                equals = value
-            flags.add(name)
-            if name in takes:
-                options.append((takes[name], value if equals else next(rest, "")))
-            elif value and program.operands is not Use.NONE:
-                options.append((Use.GUESS, value))
-    return options, operands, flags
-
-
-def _cluster(
-    word: str, takes: dict[str, Use | None], edits: str, flags: set[str]
-) -> tuple[str, str]:
-    """Read `-rne` letter by letter, up to the option that takes the rest as its value."""
-    for index, letter in enumerate(word[1:12], 2):
-        name = f"-{letter}"
-        if name in takes:
-            return name, word[index:]
-        flags.add(name)
-        if not letter.isalnum() or name in edits.split():
-            break
-    return word, word.partition("=")[2]
-
-
-@functools.cache
-def _valued(program: Program) -> dict[str, Use | None]:
-    kinds = (
-        (f"{program.values} {program.scripts}", Use.NONE),
-        (program.code, Use.CODE),
-        (program.inputs, Use.READ),
-        (program.outputs, Use.WRITE),
-        (program.folders, None),
-    )
-    return {name: use for names, use in kinds for name in names.split()}

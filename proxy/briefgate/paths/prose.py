@@ -21,7 +21,7 @@ _BREAKS = r"""\s"'`<>|,;=\u2013-\u2026\u2190-\u21ff\u2500-\u257f«»\u3001-\u303
 _WORD = re.compile(
     rf"(?<![^{_BREAKS}])(?:"
     rf"[^{_BREAKS}./\\]*+(?:[/\\]|\.(?=[^{_BREAKS}]))(?:\{{[^{{}}\s]{{1,200}}+\}}|[^{_BREAKS}])*+"
-    r"|[(*]{0,3}(?P<name>@[\w-]++|[A-Z][a-z]++file\b|[A-Z]{6,12}\b"
+    r"|[(*]{0,3}(?P<name>@[\w-]++|[A-Z][a-z]{1,12}file\b|[A-Z]{6,12}\b"
     r"|(?<=`)[\w -]{1,80}+(?=`)|(?<=\")[\w-]++ [\w -]{1,80}+(?=\")"
     r"|[\w-]++(?=[`\"'*]{0,3} (?:sub)?(?:folder|director(?:y|ies)|dir)s?\b)))"
 )
@@ -38,7 +38,7 @@ _NEXT_WORDS = re.compile(r"(?: [\w./-]*[\w/]){1,3}")
 _CALLED_FOLDER = re.compile(r"[`\"'*]{0,3} (?:sub)?(?:folder|director(?:y|ies)|dir)s?\b")
 _MOST_SPACES = 6
 
-_METHODS = words("GET POST PUT PATCH DELETE HEAD OPTIONS")
+_METHODS = ("GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS ")
 _NOT_A_PLACE = words("branch route endpoint url team group remote")
 _FOLDER_NOUNS = words("folder folders directory directories dir")
 _LEADS_TO_A_PLACE = _FOLDER_NOUNS | words(
@@ -82,11 +82,12 @@ class _Reader:
             return [path]
         if _REMOTE.match(word):
             return []
-        for pieces in _readings(word):
+        trimmed = _trimmed(word)
+        for pieces in _readings(word, trimmed):
             paths = [path for piece in pieces if (path := self._existing(piece)) is not None]
             if paths:
                 return paths
-        return [path for name in alternatives(_trimmed(word)) if (path := self._new(name))]
+        return [path for name in alternatives(trimmed) if (path := self._new(name))]
 
     def _lookup(self, word: str) -> str | None:
         """What exists under this name: from the working directory, the root, or anywhere."""
@@ -113,9 +114,7 @@ class _Reader:
         if path is None and mention:
             # Cline's mentions start at the root: `@/src/a.py`.
             path = self._lookup(word[1:]) or self._lookup(word[1:].lstrip("/"))
-        if path is None or not word.strip("./\\@~"):
-            return None
-        if word[0] == "/" and self._before(1, fold=False) & _METHODS:
+        if path is None or not word.strip("./\\@~") or self._is_route(word):
             return None
         if self._found.kind(path) == "file":
             return path if "." in word or not is_lookalike(word) else None
@@ -149,7 +148,7 @@ class _Reader:
         if "*" in word:
             folder = word.partition("*")[0].rpartition("/")[0]
             return None if is_lookalike(word) else self._lookup(folder)
-        if "/" not in word or is_lookalike(word) or self._before(1, fold=False) & _METHODS:
+        if "/" not in word or is_lookalike(word) or self._is_route(word):
             return None
         name = word.rpartition("/")[2]
         if not (
@@ -161,7 +160,7 @@ class _Reader:
         for base in (None, found.frame.top):
             if found.is_anchored(word, base):
                 return found.place(word, base)
-        parent = self._lookup(word.rpartition("/")[0]) if word.count("/") > 1 else None
+        parent = self._lookup(word.rpartition("/")[0])
         return f"{parent}/{name}" if name and parent and found.kind(parent) == "dir" else None
 
     def _is_deep(self, word: str) -> bool:
@@ -201,18 +200,19 @@ class _Reader:
                 best = self._lookup(word.lstrip("@([*")) or best
         return best
 
-    def _before(self, count: int, *, fold: bool = True) -> set[str]:
+    def _is_route(self, word: str) -> bool:
+        return word[0] == "/" and self._text.endswith(_METHODS, 0, self._start)
+
+    def _before(self, count: int) -> set[str]:
         earlier = self._text[max(0, self._start - 12 * count - 8) : self._start]
-        earlier = earlier.lower() if fold else earlier
-        return set(_LETTERS.findall(earlier)[-count:])
+        return set(_LETTERS.findall(earlier.lower())[-count:])
 
     def _is_quoted(self) -> bool:
         return self._text[self._start - 1 : self._start] == "`"
 
 
-def _readings(word: str) -> Iterator[list[str]]:
+def _readings(word: str, trimmed: str) -> Iterator[list[str]]:
     """Ways to cut a word into paths, the most literal first."""
-    trimmed = _trimmed(word)
     yield alternatives(trimmed)
     if "%" in trimmed:
         yield [unquote(trimmed)]
@@ -225,7 +225,7 @@ def _readings(word: str) -> Iterator[list[str]]:
                 yield [trimmed[start:]]
         yield [piece for piece in _UNSPACED_RUN.split(trimmed) if "/" in piece or "." in piece]
     # A name that is followed by `(` is a call: `response.json()`.
-    if "*" not in trimmed:
+    if "*" not in trimmed and _INNER_BREAKS.search(word):
         pieces = _INNER_BREAKS.split(_CALL.sub("", word))
         yield [piece.rstrip(".!?") for piece in pieces if has_extension(piece.rstrip(".!?"))]
 

@@ -15,14 +15,15 @@ from enum import Enum
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-DOCUMENT = "\ue000"
-"""Starts the word that stands for a here-document. Its number follows."""
-
 _HEREDOC = re.compile(
     r"""<<(?<!<<<)-? ?(?:\\?(["'])([^"'\n\\]{1,80})\\?\1|\\?([A-Za-z_][\w.-]{0,79}+)(?![)\]]))"""
 )
 _HERE_STRING = re.compile(r"""@(["'])\r?\n(.*?)(?:\n\1@|\Z)""", re.DOTALL)
-_OPAQUE = re.compile(r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.|(?<![^\s;])#[^\n]*""", re.DOTALL)
+_OPAQUE = re.compile(
+    r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"?|\\.|(?<![^\s;])#[^\n]*"""
+    r"|/\([\w.-]++\)(?=/)",  # models often leave `app/(shop)/page.tsx` unquoted
+    re.DOTALL,
+)
 _OPERATOR = re.compile(r"""[|&;\n(){}\[\]<>`$"'!]""")
 _OPERATORS_AT_ONCE = 400
 _WORDS = frozenset(
@@ -61,7 +62,7 @@ def lift_documents(script: str, documents: dict[str, str]) -> str:
     """Move the bodies of here-documents to `documents`, leaving an input redirection for each."""
 
     def lift(body: str) -> str:
-        word = f"{DOCUMENT}{len(documents)}"
+        word = f"\ue000{len(documents)}"
         documents[word] = body
         return word
 

@@ -1,0 +1,125 @@
+"""From a program's arguments to references: which are paths, and which of those it writes."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+
+from briefgate.paths.found import LONGEST_PATH, UNKNOWN, Found, has_extension
+from briefgate.paths.lookalikes import is_lookalike, is_revision
+from briefgate.paths.programs import Program, Use
+
+# `host:path`, the placeholder of `find`, Windows' null device, a process substitution.
+_NOT_HERE = re.compile(r"[\w.@-]{2,}:(?![\d:])|\{\}|nul$|[<>]?\(|[-!]|$", re.IGNORECASE)
+_POSITION = re.compile(r"::|(?<=\w\w):(?!/)|#L?\d")
+
+Argument = tuple[Use, str]
+
+
+def uses(program: Program, arguments: Sequence[str]) -> Iterator[Argument]:
+    """Each argument that may be a path, with its use."""
+    options, operands, flags = _split(program, arguments)
+    use = program.operands if flags.isdisjoint(program.edits_with.split()) else Use.EDIT
+    has_output = any(kind is Use.WRITE for kind, _ in options)
+    if program.script_first and flags.isdisjoint([*program.scripts.split(), "--files"]):
+        operands = operands[1:]
+    if program.one_path:
+        operands = [] if has_output else operands[:1]
+    if use is Use.COPY:
+        use = Use.READ
+        has_source = len(operands) > 1 or any(kind is Use.READ for kind, _ in options)
+        if operands and has_source and not has_output:
+            options.append((Use.WRITE, operands.pop()))
+    harmless = not flags.isdisjoint([*program.reads_with.split(), "--help", "--version"])
+    folders = [option for option in options if option[0] is Use.FOLDER]
+    others = [option for option in options if option[0] is not Use.FOLDER]
+    for kind, value in (*folders, *((use, word) for word in operands), *others):
+        for word in value.split(",") if program.cmdlet else [value]:
+            yield Use.EXISTING if harmless and kind in (Use.WRITE, Use.EDIT) else kind, word
+
+
+def _split(
+    program: Program, arguments: Sequence[str]
+) -> tuple[list[Argument], list[str], set[str]]:
+    """The values of options with their uses, the operands, and the names of the options given."""
+    takes = _valued(program)
+    options: list[Argument] = []
+    operands: list[str] = []
+    flags: set[str] = set()
+    rest = iter(arguments)
+    for word in rest:
+        if word == "--":
+            operands += rest
+        elif word.startswith("-"):
+            name, _, value = word.partition("=")
+            if program.cmdlet:
+                name = name.lower()
+            elif name not in takes and name[1:2] != "-" and not value:
+                letters, name, value = _cluster(program, word)
+                flags.update(letters)
+            flags.add(name)
+            if name in takes:
+                options.append((takes[name], value or next(rest, "")))
+            elif value and program.operands is not Use.NONE:
+                options.append((Use.GUESS, value))
+        elif word:
+            operands.append(word)
+    return options, operands, flags
+
+
+def _cluster(program: Program, word: str) -> tuple[list[str], str, str]:
+    """Read `-rne` letter by letter: its flags, and any option that takes the rest as its value."""
+    letters: list[str] = []
+    for index, letter in enumerate(word[1:12], 2):
+        name = f"-{letter}"
+        if name in _valued(program):
+            return letters, name, word[index:]
+        letters.append(name)
+        if not letter.isalnum() or name in program.edits_with.split():
+            break
+    return letters, word, ""
+
+
+@functools.cache
+def _valued(program: Program) -> dict[str, Use]:
+    kinds = (
+        (f"{program.values} {program.scripts}", Use.NONE),
+        (program.code, Use.CODE),
+        (program.inputs, Use.READ),
+        (program.outputs, Use.WRITE),
+        (program.folders, Use.FOLDER),
+    )
+    return {name: use for names, use in kinds for name in names.split()}
+
+
+def as_path(found: Found, use: Use, word: str, cwd: str) -> str | None:
+    """The path or glob in a word, if the word has one when used so."""
+    if use is Use.NONE or len(word) > LONGEST_PATH:
+        return None
+    if use is Use.REVISION and ":" in word[2:]:
+        path = word.partition(":")[2]
+        return path if path.startswith(".") else f"{found.frame.top}/{path}"
+    if _NOT_HERE.match(word):
+        return None
+    if use in (Use.READ, Use.WRITE):
+        return word
+    kind = found.kind(found.place(word, cwd))
+    if not kind and use is not Use.EDIT:
+        # `KEY=@file`, `file::test`, `file:12` and Go's `./pkg/...`
+        word = _POSITION.split(word.rpartition("=")[2], maxsplit=1)[0].removesuffix("...")
+        word = word.removeprefix("@") if has_extension(word) else word
+        kind = found.kind(found.place(word, cwd))
+    if kind == "file":
+        is_path = use is not Use.GUESS or not (word.isalpha() and word.islower())
+    elif use is Use.FILE:
+        is_path = bool(kind) and word.startswith((".", "/"))
+    elif use is Use.REVISION and is_revision(word):
+        is_path = False
+    elif kind == "dir":
+        spelled = "/" in word and (word.endswith("/") or not is_lookalike(word))
+        is_path = use is not Use.GUESS or spelled or word.startswith(".")
+    elif use is Use.EDIT:
+        is_path = "*" in word or found.is_anchored(word, cwd)
+    else:
+        file_like = has_extension(word) or "*" in word or UNKNOWN in word
+        is_path = file_like and " " not in word and found.is_anchored(word, cwd)
+    return word if is_path else None
