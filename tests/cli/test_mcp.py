@@ -67,7 +67,7 @@ def test_briefs_functions_and_updates(where, shop, gate, tmp_path):
         update = {"discoveries": ["Handlers are cached"], "paths": ["api/handlers.py"]}
         assert await call("update_context", **update) == "Notes kept: 1."
         assert "Handlers are cached" in await call("get_briefs", path="api")
-        assert "api_token = [REDACTED]" in await call("get_context")
+        assert "api_token: [REDACTED]" in await call("get_context")
         await call("update_context", fails=True, summary="x", component="../../.git")
 
     session(shop / "src", steps, **env)

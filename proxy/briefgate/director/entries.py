@@ -53,9 +53,7 @@ def plan_part(plan: dict[str, Any], reports: Reports) -> Part:
         if is_empty(value):
             continue
         if field == "phases":
-            for phase in plan[field]:
-                current = phase.get("phase_name") == plan.get("current_phase")
-                _add_phase(draft, phase, reports, 1 if current else 3)
+            _add_phases(draft, plan, reports)
         elif isinstance(value, list):
             for index, item in enumerate(value):
                 text = reports.line(item, _TEXT, field)
@@ -143,7 +141,19 @@ def browser_part(browser: dict[str, Any], reports: Reports, budget: int = 3_000)
     return draft.fit(budget, "Some tabs are left out: get_browser_state has more.")
 
 
-def _add_phase(draft: Draft, phase: dict[str, Any], reports: Reports, rank: int) -> None:
+def _add_phases(draft: Draft, plan: dict[str, Any], reports: Reports) -> None:
+    ids = [
+        str(task.get("task_id")) for phase in plan["phases"] for task in phase.get("tasks") or ()
+    ]
+    ids_repeat = len(set(ids)) < len(ids)
+    for phase in plan["phases"]:
+        current = phase.get("phase_name") == plan.get("current_phase")
+        _add_phase(draft, phase, reports, 1 if current else 3, ids_repeat)
+
+
+def _add_phase(
+    draft: Draft, phase: dict[str, Any], reports: Reports, rank: int, ids_repeat: bool
+) -> None:
     name = reports.line(phase.get("phase_name") or "(unnamed)", _SHORT)
     group, prefix = f"Phase: {name}", f"phase/{fingerprint(name)}"
 
@@ -161,7 +171,7 @@ def _add_phase(draft: Draft, phase: dict[str, Any], reports: Reports, rank: int)
         urgency = 1 if _is_under_way(task) else 6 if is_finished(task) else rank + 1
         short = text if len(text) <= _SHORT else clip(text, _SHORT // 2)
         line = f"- [{_status(task, reports)}] {number and f'{number}. '}{short}".rstrip()
-        add(key, line, urgency, f"{called} of phase {name}")
+        add(key, line, urgency, f"{called} of phase {name}" if ids_repeat else called)
         if short != text:
             add(f"{key}/text", f"  In full, {called}: {text}", urgency + 0.5, "")
         for field, extra in _extras(task, ("task_id", "description", "status"), reports):

@@ -15,16 +15,20 @@ from briefgate.core.values import fingerprint
 from briefgate.director.shapes import Kind
 from briefgate.director.spec_files import FILES, parse_spec, shown_path
 from briefgate.projects import Project
-from briefgate.store.workflows import Rows, Table
+from briefgate.store.workflows import Rows, WorkflowStore
 
 log = logging.getLogger("briefgate")
 
 
 class Intake:
     def __init__(
-        self, project: Project, workflow: str, table: Table, save: Callable[[Rows, Kind, Any], None]
+        self,
+        project: Project,
+        workflow: str,
+        store: WorkflowStore,
+        save: Callable[[Rows, Kind, Any], None],
     ) -> None:
-        self._project, self._workflow, self._table, self._save = project, workflow, table, save
+        self._project, self._workflow, self._store, self._save = project, workflow, store, save
         self._seen: dict[Kind, bytes | None] = {}
         self._lock = threading.Lock()
         self.problems: dict[Kind, str] = {}
@@ -43,7 +47,7 @@ class Intake:
         while (content := self._read(kind, fresh=True)) != self._seen.get(kind):
             data = self._parse(kind, content)
             # Editors and git empty or remove a file on the way to writing it: neither is a change.
-            if data is None or self._store(kind, data, content):
+            if data is None or self._commit(kind, data, content):
                 self._seen[kind] = content
                 return
 
@@ -58,10 +62,10 @@ class Intake:
         self.problems = others
         return data
 
-    def _store(self, kind: Kind, data: Any, content: bytes | None) -> bool:
+    def _commit(self, kind: Kind, data: Any, content: bytes | None) -> bool:
         """False if the file changed again while we waited for our turn to write."""
         digest = fingerprint(json.dumps(data))
-        with self._table.write() as rows:
+        with self._store.write() as rows:
             if self._read(kind, fresh=True) != content:
                 return False
             if rows.file_digest(kind) != digest:

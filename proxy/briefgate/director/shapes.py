@@ -9,13 +9,12 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from briefgate.config.documents import in_plain_words
 from briefgate.core.errors import InvalidInput
 
 MAX_DEPTH = 64
 CAPTURED = "_captured"
 """Marks a phase or tab that we took from traffic. It is not part of the stored document."""
-
-_WORDS = {"object": "keys and values", "array": "a list", "str": "text", "int": "a whole number"}
 
 # In YAML, a name such as 2027 is a number.
 Name = str | int | float | None
@@ -114,7 +113,7 @@ def check(kind: Kind, data: Any) -> None:
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$")
         path = [int(step) if step.isdecimal() else step for step in re.findall(r"\w+", where)]
-        raise Misshapen(path, re.sub(r"`([\w |]+)`", _in_words, problem)) from None
+        raise Misshapen(path, in_plain_words(problem)) from None
     if kind is Kind.NODES:
         taken = set()
         for index, node in enumerate(numbered(data)):
@@ -130,12 +129,6 @@ def numbered(nodes: list[dict[str, Any]]) -> list[dict[str, Any]]:
         position = position + 1 if node.get("position") is None else node["position"]
         result.append(node | {"position": position})
     return result
-
-
-def _in_words(types: re.Match[str]) -> str:
-    """Rewords msgspec's `array | null` as "a list". A field's name stays as it is."""
-    names = [name for name in types[1].split(" | ") if name != "null"] or ["null"]
-    return " or ".join(_WORDS.get(name, f"`{name}`") for name in names)
 
 
 def _plain(value: Any, path: tuple[str | int, ...]) -> Any:

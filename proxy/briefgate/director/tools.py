@@ -48,7 +48,7 @@ _PLAN = _object(
     notes=_STRING,
 )
 
-READ_TOOLS = (
+TOOLS = (
     Tool(
         "get_current_plan",
         "The workflow's whole plan: phases, tasks, next actions and blockers. "
@@ -69,9 +69,6 @@ READ_TOOLS = (
         ),
     ),
     Tool("get_browser_state", "The open browser tabs, and which is active.", _object()),
-)
-TOOLS = (
-    *READ_TOOLS,
     Tool(
         "save_plan",
         "Save a new version of the shared plan. A field that you leave out keeps its value, in "
@@ -111,15 +108,15 @@ def answer(
 
 
 def call(reading: Reading, reports: Reports, name: str, arguments: dict[str, Any]) -> str:
-    """One of `READ_TOOLS`, as text for a model."""
+    """One of the four functions, as text for a model."""
     match name:
         case "get_current_plan":
-            return _dump(reports.value(reading.plan()), "Say so to the user.")
+            return _dump(reports.value(reading.plan()), "`briefgate workflow show plan` prints it.")
         case "get_workflow_description":
             if description := reading.description():
                 data = description["description_data"]
                 data["revision_history"] = data["revision_history"][-RECENT:]
-            return _dump(description, "Read description.yaml, or ask the user.")
+            return _dump(description, "`briefgate workflow show description` prints it.")
         case "get_workflow_nodes":
             nodes = reading.nodes(arguments.get("range"), arguments.get("type"))
             return _dump(reports.value(nodes), "Ask for a smaller range.")

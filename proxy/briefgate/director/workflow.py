@@ -36,7 +36,7 @@ from briefgate.director.views import Views
 from briefgate.director.wording import Reports
 from briefgate.projects import Project
 from briefgate.store import Store
-from briefgate.store.workflows import Capture, Document, Event, Rows, Table
+from briefgate.store.workflows import Capture, Document, Event, Rows, WorkflowStore
 
 _MAX_BYTES = 16 << 20
 _MAX_REASON = 2000
@@ -47,10 +47,11 @@ class Workflow:
         self, store: Store, redactor: Redactor, chrome: Chrome, project: Project, name: str
     ) -> None:
         self.project, self.name = project, name
-        self.table = Table(store, project.id, name)
+        self._store = WorkflowStore(store, project.id, name)
+        self.topic = self._store.topic
         self._redactor, self._reports = redactor, Reports(redactor)
         self._views = Views(self._reports)
-        self._intake = Intake(project, name, self.table, self._save_file)
+        self._intake = Intake(project, name, self._store, self._save_file)
         self._chrome = chrome
         self._chrome_seen: Items | None = None
         self._state = State()
@@ -82,7 +83,7 @@ class Workflow:
         if (tabs := self._chrome.tabs) is not self._chrome_seen:
             self._capture(CHROME, Actor(self._chrome.user), lambda _: tabs or [])
             self._chrome_seen = tabs
-        with self.table.read() as rows:
+        with self._store.read() as rows:
             if (revision := rows.newest_event()) != self._state.revision:
                 self._state = load(rows, revision, self._state)
 
@@ -104,7 +105,7 @@ class Workflow:
                 f"`reason` is wrong. Expected up to {_MAX_REASON} characters of text."
             )
         self.refresh(fresh=True)  # a file that changed before this call must not come after it
-        with self.table.write() as rows:
+        with self._store.write() as rows:
             state = load(rows, rows.newest_event(), self._state)
             current = state.documents[kind]
             if based_on is not None and current.version not in based_on:
@@ -123,13 +124,13 @@ class Workflow:
     def history(self, kind: Kind) -> list[dict[str, Any]]:
         """Newest first."""
         self.refresh(fresh=True)
-        with self.table.read() as rows:
+        with self._store.read() as rows:
             return [_summary(document) for document in reversed(rows.history(kind))]
 
     def as_of(self, kind: Kind, version: int) -> Reading:
         """The state with an earlier version of one document, and nothing captured."""
         state = self.read(Reader(""), fresh=True).state
-        with self.table.read() as rows:
+        with self._store.read() as rows:
             known = 0 < version <= state.documents[kind].version
             document = rows.document(kind, version) if known else Document()
         if not document.version:
@@ -149,14 +150,14 @@ class Workflow:
 
     def newest_event(self) -> int:
         self.refresh()
-        with self.table.read() as rows:
+        with self._store.read() as rows:
             return rows.newest_event()
 
     def events_after(self, last: int) -> list[Event]:
         """If the events that follow `last` are no longer kept, one `reset` stands for them."""
         if (newest := self.newest_event()) == last:
             return []
-        with self.table.read() as rows:
+        with self._store.read() as rows:
             events = rows.events_after(last)
         if last > newest or (events and events[0].id != last + 1):
             return [Event(newest, "reset", None, {})]
@@ -201,7 +202,7 @@ class Workflow:
     def _capture(self, source: str, actor: Actor, change: Callable[[Items], Items]) -> None:
         scope = actor.conversation if source == TODOS else actor.component
         key = fingerprint(json.dumps([source, actor.user if source != CHROME else "", scope]))
-        with self.table.write() as rows:
+        with self._store.write() as rows:
             old = next(iter(rows.captures(key)), None)
             data = change(old.data if old else [])
             if data == (old.data if old and is_live(old, self.project.settings.director) else []):

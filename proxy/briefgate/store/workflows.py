@@ -117,7 +117,7 @@ class Event:
 
 
 class Rows:
-    """Queries on one connection. Those that write need the one from `Table.write`."""
+    """Queries on one connection. Those that write need the one from `WorkflowStore.write`."""
 
     def __init__(self, connection: sa.Connection, project: str, workflow: str) -> None:
         self._connection, self._project, self._workflow = connection, project, workflow
@@ -211,7 +211,7 @@ class Rows:
         self._run(update.values(values))
 
 
-class Table:
+class WorkflowStore:
     """Opens one workflow's rows."""
 
     def __init__(self, store: Store, project: str, workflow: str) -> None:

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Callable, Container
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from starlette.responses import Response
 from starlette.routing import Route
 
-from briefgate.core.errors import InvalidInput
+from briefgate.core.errors import InvalidInput, Unavailable
 from briefgate.director import Kind, Reader, Reading, Workflow, assemble
 from briefgate.director.edits import Edit, find_node, patch_node, patch_task, patch_variable
 from briefgate.director.shapes import VERSIONED
 from briefgate.server.api.handling import WORKFLOW, Call, endpoint, json_response
 from briefgate.server.api.workflow_events import follow
+
+_STALE = {"x-briefgate-warning": "the database failed; this is the last known state"}
 
 
 def list_workflows(call: Call) -> list[str]:
@@ -91,12 +94,13 @@ def change_variable(call: Call) -> Response:
 
 def get_context(call: Call) -> Response:
     """The director context and the notes, as a new conversation is given them."""
-    _read(call)  # takes in a spec file that was saved a moment ago
+    degraded = _read(call).warning  # also takes in a spec file that was saved a moment ago
     entries = list(_workflow(call).view(call.actor).entries)
     if call.project.settings.notes.enabled:
         notebook = call.services.hub.notebooks.get(call.project, call.workflow)
-        entries += notebook.entries(call.actor, ())
-    return _text(assemble(entries))
+        with suppress(Unavailable) if degraded else nullcontext():
+            entries += notebook.entries(call.actor, ())
+    return _text(assemble(entries), _STALE if degraded else None)
 
 
 def call_function(call: Call) -> Response:
@@ -154,13 +158,11 @@ def _number(call: Call, name: str, default: int) -> int:
 def _tagged(value: Any, reading: Reading, kind: Kind) -> Response:
     # Captured lists and tabs change the body without changing the tag, so it must not be cached.
     headers = {"etag": f'"{reading.version(kind)}"', "cache-control": "no-store"}
-    if reading.warning:
-        headers["x-briefgate-warning"] = "the database failed; this is the last known state"
-    return json_response(value, headers=headers)
+    return json_response(value, headers=headers | (_STALE if reading.warning else {}))
 
 
-def _text(text: str) -> Response:
-    headers = {"x-content-type-options": "nosniff"}
+def _text(text: str, headers: dict[str, str] | None = None) -> Response:
+    headers = {"x-content-type-options": "nosniff"} | (headers or {})
     return Response(text.encode(errors="replace"), headers=headers, media_type="text/plain")
 
 

@@ -31,7 +31,7 @@ def follow(call: Call) -> Response:
 async def _stream(call: Call, workflow: Workflow, last: int) -> AsyncIterator[str]:
     services, reader = call.services, Reader(call.caller.user, call.caller.admin)
     quiet_since = time.monotonic()
-    with services.hub.store.signals.follow(workflow.table.topic) as changed:
+    with services.hub.store.signals.follow(workflow.topic) as changed:
         yield ": following\n\n"
         while not services.stopping.is_set() and services.gateway.still_admits(call.caller):
             with suppress(Unavailable):
