@@ -36,14 +36,14 @@ class Archive:
         self._draft, self._name, self._folder = draft, name, folder_for(name)
         self._pages: dict[str, frozenset[str]] | None = None
 
-    def __contains__(self, note: Note) -> bool:
+    def repeats_of(self, note: Note) -> list[Note]:
         latest = self._folder + _LATEST
         if self._pages is None:
             names = self._draft.files.names(self._folder[:-1])
             self._pages = {name: _ids(self._draft, name) for name in names if name != latest}
         pages = [latest, *(name for name, ids in self._pages.items() if note.id in ids)]
         held = (old for page in pages for old in self._draft.document(page).notes(note.kind))
-        return any(old.identity == note.identity for old in held)
+        return [old for old in held if old.identity == note.identity]
 
     def add(self, entries: Iterable[tuple[Note, list[str]]]) -> None:
         for note, details in entries:

@@ -20,6 +20,9 @@ from briefgate.notes.shelf import Draft, Reader
 
 # Shorter than this, part of a blocker's text is too little to tell which one is meant.
 _MIN_PART = 8
+# A blocker can come back, and so can an instruction. These kinds are said once, for good.
+_SAID_ONCE = (Kind.SUMMARY, Kind.DISCOVERY, Kind.DECISION)
+_RETRY_MINUTES = 60
 
 
 class Editor:
@@ -43,10 +46,22 @@ class Editor:
         for old in [old for d in documents for old in d.notes() if old.words == note.words]:
             if quoted or (old.kind is note.kind and (not scoped or _covers(old, note, components))):
                 return False
-        # A blocker can come back, and so can an instruction. Other notes are said once for good.
-        if note.kind in (Kind.BLOCKER, Kind.HANDOFF):
+        if note.kind not in _SAID_ONCE:
             return True
-        return note not in self._archive(homes(note)[0])
+        return not self._archive(homes(note)[0]).repeats_of(note)
+
+    def without_retried(self, notes: list[Note]) -> list[Note]:
+        """If an update is a retry, drop what was since replaced or resolved: it must not return."""
+        reports = [note for note in notes if note.kind in _SAID_ONCE]
+        if not reports or len(reports) == len(notes) or any(map(self.changes_something, reports)):
+            return notes
+
+        def is_retried(note: Note) -> bool:
+            filed = replace(note, kind=Kind.RESOLVED) if note.kind is Kind.BLOCKER else note
+            earlier = self._archive(CONTEXT).repeats_of(filed)
+            return any(old.time >= now(_RETRY_MINUTES) for old in earlier)
+
+        return [n for n in notes if n.kind not in (Kind.BLOCKER, Kind.HANDOFF) or not is_retried(n)]
 
     def apply(self, note: Note) -> None:
         if note.kind is Kind.RESOLVED:
@@ -91,7 +106,10 @@ class Editor:
                 for old, details in document.remove(superseded):
                     replaced.setdefault(old, []).extend(details)
             document.add(note)
-        self._archive(CONTEXT).add(replaced.items())
+        archive = self._archive(CONTEXT)
+        for old, details in replaced.items():
+            if details or old not in archive.repeats_of(old):  # it may have been trimmed before
+                archive.add([(old, details)])
         if note.component:
             self.draft.edit(component_file(note.component))
             if note.kind is Kind.SUMMARY and not progress(status_of(self.draft, note.component)):

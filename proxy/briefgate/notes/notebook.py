@@ -103,7 +103,7 @@ class Notebook:
         hold = self.settings.review and not reviewed
         new, unmatched = [], []
         with self.edit() as editor:
-            for note in notes:
+            for note in editor.without_retried(notes):
                 if not editor.changes_something(note, own):
                     unmatched += [note.text] if note.kind is Kind.RESOLVED else []
                 elif not hold:

@@ -37,7 +37,9 @@ def _of_book(table: sa.Table) -> sa.ColumnElement[bool]:
 
 
 _NAMED = _of_book(files) & (files.c.name == sa.bindparam("n"))
-_BELOW = _of_book(files) & files.c.name.between(sa.bindparam("low"), sa.bindparam("high"))
+_BELOW = (
+    _of_book(files) & (files.c.name > sa.bindparam("low")) & (files.c.name < sa.bindparam("high"))
+)
 _REVISION = sa.select(revisions.c.revision).where(_of_book(revisions))
 _ADVANCE = revisions.update().where(_of_book(revisions)).values(revision=revisions.c.revision + 1)
 _READ = sa.select(files.c.content).where(_NAMED)
@@ -83,4 +85,4 @@ def _keys(book: Book, **more: str) -> dict[str, Any]:
 
 
 def _range(book: Book, folder: str) -> dict[str, Any]:
-    return _keys(book, low=f"{folder}/", high=f"{folder}/\U0010ffff")
+    return _keys(book, low=f"{folder}/", high=f"{folder}0")  # "0" follows "/"

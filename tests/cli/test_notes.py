@@ -1,0 +1,84 @@
+import json
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+from briefgate.cli import main
+from tests.support.programs import git
+from tests.support.team import Person
+
+
+@pytest.fixture
+def notes(shop, monkeypatch):
+    monkeypatch.chdir(shop / "src")
+
+    def run(line, status=0):
+        result = CliRunner().invoke(main, ["notes", *shlex.split(line)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run
+
+
+def test_add_show_resolve_remove_and_promote(notes, shop):
+    assert "No notes" in notes("show")
+    assert "to src/auth" in notes("add Hashes are bcrypt --path src/auth/login.py")
+    assert "Nothing added" in notes("add 'hashes are bcrypt.'")
+    blocker = notes("add -k blocker 'CI is red' --branch fix/ü").split()[2].rstrip(".")
+    notes("add -k decision 'CI runs nightly'")
+    assert git(shop, "status", "--porcelain") == ""
+    assert f"Open blockers\n  {blocker}  CI is red" in notes("show")
+    assert "branch fix/ü" in notes("show -k blocker")
+    assert "CI is" not in notes("show -c src/auth")
+
+    assert "No open blocker" in notes("resolve nightly", 1)
+    notes("add 'CI runs twice'")
+    assert "matches 2 notes" in notes("rm 'CI runs'", 1)
+    notes(f"resolve {blocker[:5]}")
+    notes("rm nightly twice")
+    assert "src/auth/_CONTEXT.md" in notes("promote bcrypt")
+    assert (shop / "src/auth/_CONTEXT.md").read_text().endswith("\n- Hashes are bcrypt\n")
+    assert "No notes" in notes("show")
+    assert [n["text"] for n in json.loads(notes("show --archived --json"))["notes"]] == [
+        "CI is red"
+    ]
+
+
+def test_init_and_status(notes, shop):
+    assert "no manifest.json" in notes("init", 1)
+    components = [{"id": "login", "file": "src/auth/login.py"}, {"id": "api", "file": "src/api"}]
+    (shop / "spec.json").write_text(json.dumps({"name": "shop", "components": components}))
+    assert "0/2 components complete" in notes("init ../spec.json")
+    assert "1/2 components complete" in notes("status api complete -m 'Wrote the handlers'")
+    notes("add -c login 'Sessions last a day'")
+    assert "src/auth/_CONTEXT.md" in notes("promote Sessions")
+
+
+def test_a_git_project_on_a_gateway(notes, gate, shop, monkeypatch):
+    projects = {"shop": {"git": str(shop), "ref": "main"}}
+    server = gate({"auth": "keys", "projects": projects, "notes": {"review": True}})
+    admin = Person(server, "lead", admin=True)
+    monkeypatch.setenv("BRIEFGATE_GATEWAY", server.url)
+    monkeypatch.setenv("BRIEFGATE_KEY", Person(server, "member").key)
+
+    assert "waits for review" in notes("add -c src/api 'Handlers retry once'")
+    for command in ("accept", "promote", "rm"):
+        assert "Only an admin" in notes(f"{command} Handlers", 1)
+    notes(f"accept --all --key {admin.key}")
+    assert not (shop / ".briefgate").exists()
+    assert "CONTEXT.md" in notes("pull")
+    assert "Handlers retry once" in (shop / ".briefgate/default/CONTEXT.md").read_text()
+    assert git(shop, "status", "--porcelain") == ""
+
+    notes(f"promote Handlers --key {admin.key}")
+    assert git(shop, "status", "--porcelain") == "M src/api/_CONTEXT.md"
+    notes("pull")
+    assert "Handlers" not in (shop / ".briefgate/default/CONTEXT.md").read_text()
+
+
+def test_share_makes_git_see_the_notes(notes, shop):
+    notes("add 'Prices are cents'")
+    notes("share")
+    assert "default/CONTEXT.md" in git(shop, "status", "--porcelain", "--untracked-files=all")
+    assert ".work" not in git(shop, "status", "--porcelain", "--untracked-files=all")

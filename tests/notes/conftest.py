@@ -1,0 +1,37 @@
+import pytest
+
+from briefgate import ContextManager
+from briefgate.config.secrets import load_redactor
+from briefgate.config.settings import Settings
+from briefgate.notes import Notebook
+from briefgate.notes.folder import Folder
+from briefgate.notes.rows import Rows
+from briefgate.store import Store
+
+REDACTOR = load_redactor()
+
+
+@pytest.fixture
+def spec(tmp_path):
+    return tmp_path / "spec"
+
+
+@pytest.fixture
+def manager(spec):
+    return ContextManager(spec)
+
+
+@pytest.fixture
+def notebook(spec):
+    return Notebook(Folder(spec), REDACTOR)
+
+
+@pytest.fixture(params=["folder", "sqlite", "postgres"])
+def any_notebook(request, notebook, tmp_path):
+    if request.param == "folder":
+        yield notebook
+        return
+    url = request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+    store = Store.open(Settings(database=url, state_dir=str(tmp_path / "state")))
+    yield Notebook(Rows(store, "shop", "default"), REDACTOR)
+    store.close()

@@ -1,0 +1,31 @@
+import pytest
+
+from briefgate.core.errors import Forbidden, InvalidInput
+from briefgate.notes.promotion import add_to_brief
+
+
+def test_a_brief_keeps_its_bytes_and_gets_the_note_once(shop):
+    brief = shop / "docs" / "_CONTEXT.md"
+    brief.write_bytes(b"\xef\xbb\xbf# Docs\r\nNo newline")
+    for _ in range(2):
+        assert add_to_brief(shop, "docs/", "Use cents") == ("docs/_CONTEXT.md", "")
+    assert brief.read_bytes() == b"\xef\xbb\xbf# Docs\r\nNo newline\r\n\r\n- Use cents\r\n"
+
+
+def test_a_new_brief_names_the_one_it_hides(shop):
+    assert add_to_brief(shop, "src", "Use cents") == ("src/_CONTEXT.md", "_CONTEXT.md")
+    assert (shop / "src" / "_CONTEXT.md").read_text() == "- Use cents\n"
+
+
+@pytest.mark.parametrize("folder", ["..", "src/../..", ".git/refs", "out", "src"])
+def test_nothing_is_written_outside_the_project(shop, tmp_path, folder):
+    (shop / "out").symlink_to(tmp_path)
+    (shop / "src" / "_CONTEXT.md").symlink_to(tmp_path / "_CONTEXT.md")
+    with pytest.raises(Forbidden):
+        add_to_brief(shop, folder, "x")
+    assert [path.name for path in tmp_path.iterdir()] == ["shop"]
+
+
+def test_a_folder_is_not_invented(shop):
+    with pytest.raises(InvalidInput, match="--folder"):
+        add_to_brief(shop, "auth", "x")

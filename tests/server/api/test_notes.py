@@ -1,0 +1,97 @@
+import pytest
+
+from tests.support.conversation import Conversation
+from tests.support.programs import eventually
+from tests.support.provider import Call
+from tests.support.shop import AUTH_BRIEF, make_shop
+from tests.support.team import SHOP, Person, http, team_config
+
+NOTES = f"{SHOP}/notes"
+LOCAL = "/briefgate/api/projects/default/workflows/default/notes"
+
+
+def tagged(fields):
+    return f"Done. <context_update>{{{fields}}}</context_update>"
+
+
+def test_ordinary_keys_read_add_and_resolve_and_admins_curate(gate, tmp_path):
+    server = gate(team_config(tmp_path, notes={"review": True}))
+    member, admin = Person(server, "member"), Person(server, "lead", admin=True)
+    update = {"discoveries": ["Use cents", "Wrong"], "blockers": ["CI is red"]}
+    added = member.request("POST", NOTES, json=update, params={"path": "src/auth/new.py"}).json()
+    assert (added["kept"], added["held"], added["component"]) == (0, 3, "src/auth")
+    good, bad, blocker = added["ids"]
+
+    curating = [("POST", f"{good}/accept"), ("POST", f"{blocker}/accept"), ("DELETE", bad)]
+    curating += [("GET", f"{good}/promote"), ("POST", f"{good}/promote")]
+    for person, status in ((member, 403), (admin, 200)):
+        answers = [person.request(method, f"{NOTES}/{path}") for method, path in curating]
+        assert [answer.status_code for answer in answers] == [status] * 5
+    assert (tmp_path / "shop/src/auth/_CONTEXT.md").read_text().endswith("\n\n- Use cents\n")
+
+    [note] = member.get(NOTES).json()["notes"]
+    assert (note["text"], note["author"], note["state"]) == ("CI is red", "member", "current")
+    assert "CI is red" in member.get(f"{NOTES}/context?path=src/auth").json()["text"]
+    assert member.request("POST", f"{NOTES}/{blocker}/resolve").status_code == 200
+    assert member.get(NOTES).json()["notes"] == []
+    assert member.get(NOTES.replace("/shop/", "/billing/")).status_code == 403
+
+    audit = admin.get("/briefgate/api/audit").text
+    for action in ("add", "accept", "delete", "promote", "resolve"):
+        assert f"notes.{action}" in audit
+
+
+def test_bad_requests_get_their_cause_and_write_nothing(gate, shop):
+    url = gate().url + LOCAL
+    for method, path, body, status, cause in [
+        ("POST", "", {"discoveries": ["x"], "component": "../../.git/x"}, 422, "component id"),
+        ("POST", "", {"discoveries": "x"}, 422, "must be a list"),
+        ("POST", "?path=../x", {"discoveries": ["x"]}, 422, "`path`"),
+        ("POST", "/initialize", None, 404, "manifest.json"),
+        ("POST", "/initialize", {"name": "x"}, 422, "components"),
+        ("GET", "?kind=rumour", None, 422, "discovery"),
+        ("DELETE", "/0badc0de", None, 404, "no note"),
+    ]:
+        answer = http.request(method, url + path, json=body)
+        assert (answer.status_code, cause in answer.text) == (status, True), answer.text
+    assert not (shop / ".briefgate").exists()
+
+
+def test_a_note_reaches_the_next_agent_in_its_folder_and_no_other_project(gate, provider, tmp_path):
+    roots = {name: make_shop(tmp_path / name) for name in ("a", "b")}
+    url = gate({"projects": {name: {"root": str(root)} for name, root in roots.items()}}).url
+
+    def visit(folder, reply="OK."):
+        provider.script([Call("Read", {"file_path": "src/auth/login.py"})], reply)
+        talk = Conversation(url, "messages", tools=["Read"], system=f"<cwd>{folder}</cwd>")
+        talk.say("Look around")
+        talk.answer("def check(): ...")
+        return provider.last
+
+    visit(roots["a"], tagged('"discoveries": ["Salts are reused"], "decisions": ["Use argon2"]'))
+    again = visit(roots["a"])
+    assert (again.text.count("Salts are reused"), again.text.count("Use argon2")) == (1, 1)
+    assert all(text in again.newest for text in ("Use argon2", AUTH_BRIEF))
+    for folder in (roots["b"], tmp_path / "unknown"):
+        assert "Salts" not in visit(folder).text
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_reply_arrives_though_the_notes_cannot_be_saved(gate, provider, shop, stream):
+    (shop / ".briefgate" / "default").mkdir(parents=True)
+    (shop / ".briefgate" / "default" / ".work").write_text("a file, where a folder is needed")
+    server = gate()
+    provider.script(tagged('"discoveries": ["Lost"]'))
+    assert Conversation(server.url, "chat", stream=stream).say("Go").text.startswith("Done.")
+    eventually(lambda: "cannot be saved" in server.log)
+    assert http.post(server.url + LOCAL, json={"summary": "x"}).status_code == 503
+
+
+def test_the_summary_model_is_asked_through_the_upstream(gate, provider, shop):
+    provider.script("Mostly numbered facts.")
+    upstreams = {"openai": {"api_key": "dummy"}}
+    url = gate({"notes": {"summary_model": "small"}, "upstreams": upstreams}).url + LOCAL
+    http.post(url, json={"discoveries": [f"Fact {number}" for number in range(100)]})
+    context = shop / ".briefgate" / "default" / "CONTEXT.md"
+    eventually(lambda: "Digest: Mostly numbered facts." in context.read_text())
+    assert provider.last.body["model"] == "small"
