@@ -67,7 +67,7 @@ def test_words_that_are_not_missing_files(gone):
         [guide](<../../docs/my guide.md>), [site](https://example.com/a.py), [top](#top), `[a](b)`,
         and/or Node.js, `os.path`, `origin/main`, `application/json`, `/v1/orders.json`, `a.json()`,
         `src/**/*.py`, `src/<name>/x.py`, `test_{name}.py`, `src/.../x.py`, example.com/a.py,
-        e.g. it, `src/auth/`,
+        e.g. it, `src/auth/`, `pytest path/to/test.py::test_a`, `.d.js`,
         `local.py`, `dist/app.js`, `~/x.py`, `../../../other/x.py`, docs/tests, React/Vue.js
         ```
         python example/only.py

@@ -150,3 +150,12 @@ def test_a_worktree_inside_the_root_has_only_its_own_briefs(briefs, open_project
     found = briefs.for_path(tree, ".worktrees/fix/src/api/h.py", BriefSettings(inherit=True))
     assert [brief.folder for brief in found.briefs] == [".worktrees/fix", ".worktrees/fix/src/api"]
     assert len(briefs.all(tree, DEFAULTS).briefs) == 4
+    assert briefs.may_have(tree, DEFAULTS, lambda brief: brief.folder == ".worktrees/fix")
+
+
+def test_asking_for_any_brief_stops_at_the_first(briefs, make_tree):
+    tree, asked = make_tree(LAYERS), []
+    assert briefs.may_have(tree, DEFAULTS, lambda brief: asked.append(brief) or True)
+    assert len(asked) == 1
+    assert briefs.may_have(tree, DEFAULTS, lambda brief: brief.text == "api")
+    assert not briefs.may_have(tree, DEFAULTS, lambda brief: brief.text == "other")

@@ -63,10 +63,12 @@ class Mentions:
         if style == "prose" and suffix == "js" and written[0].isupper():
             return None  # Node.js, React/Vue.js
         if not slash:
-            if suffix not in self._extensions:
+            if suffix not in self._extensions or written.startswith("."):
                 return None
-            return style == "code" and suffix in map(extension, self._tree.children(bases[0]))
-        if "..." in written:
+            # Any folder with a brief has Markdown in it, so that proves nothing.
+            neighbours = {extension(name) for name in self._tree.children(bases[0])} - {"md"}
+            return style == "code" and suffix in neighbours
+        if "..." in written or "path/to/" in written:
             return None
         if any(self._tree.kind(_below(base, first)) == "dir" for base in bases):
             if suffix or (style == "code" and written.endswith("/")):

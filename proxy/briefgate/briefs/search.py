@@ -1,6 +1,6 @@
 """Walking up from a path to the briefs that govern it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from briefgate.briefs.brief import Brief, Found
 from briefgate.briefs.documents import Documents
@@ -65,9 +65,24 @@ class Briefs:
     def rules(self, tree: ProjectTree, formats: Iterable[str]) -> Iterator[Rule]:
         """Every rule file of these formats."""
         for name in formats:
-            heads = {source.head for source in self.formats.formats[name].sources if source.nested}
-            for folder in sorted({"", *(parent(p) for head in heads for p in tree.named(head))}):
+            for folder in sorted(set(self._holders(tree, name))):
                 yield from self._held((tree, folder, name))
+
+    def may_have(
+        self, tree: ProjectTree, settings: BriefSettings, test: Callable[[Brief], bool]
+    ) -> bool:
+        """False only if no brief in the tree passes `test`. Cheap enough for every request."""
+        return not tree.names_everything() or any(
+            test(brief)
+            for name in settings.formats
+            for folder in self._holders(tree, name)
+            for brief in _merge(r for r in self._held((tree, folder, name)) if not r.dormant).briefs
+        )
+
+    def _holders(self, tree: ProjectTree, name: str) -> Iterator[str]:
+        yield ""
+        for head in {source.head for source in self.formats.formats[name].sources if source.nested}:
+            yield from map(parent, tree.named(head))
 
     def _read_folder(self, key: tuple[ProjectTree, str, str]) -> list[Rule]:
         tree, folder, name = key

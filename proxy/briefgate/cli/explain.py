@@ -49,15 +49,15 @@ def _read_request(file: BinaryIO) -> dict[str, Any]:
     try:
         data = json.loads(decode(file.read()))
     except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{file.name} is not valid JSON: {error}") from None
+        raise InvalidInput(f"The --request file is not valid JSON: {error}") from None
     wrapped = data if isinstance(data, dict) and "body" in data else {"body": data}
     body, headers = wrapped["body"], wrapped.get("headers") or {}
     if not (
         isinstance(body, dict) and body.keys() & {"messages", "input"} and isinstance(headers, dict)
     ):
         raise InvalidInput(
-            f"{file.name} is not a request. Expected an object with `messages` or `input`, "
-            "or one with `path`, `headers` and such a `body`."
+            "The --request file is not a request. Expected an object with `messages` or "
+            "`input`, or one with `path`, `headers` and such a `body`."
         )
     return {
         "path": wrapped.get("path") or _route_of(body),

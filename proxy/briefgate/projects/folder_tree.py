@@ -36,7 +36,7 @@ class FolderTree(ProjectTree):
     ) -> None:
         """`root` is a real path. `worktrees` lists the git worktrees inside it."""
         super().__init__(str(root))
-        self._root, self._watch = root, watch
+        self._root, self._worktrees, self._watch = root, worktrees, watch
         self._files = Files(root)
         self._ignores = Ignores(
             formats, lambda path: self._files.read_optional(f"{root}/{path}"), worktrees
@@ -72,6 +72,10 @@ class FolderTree(ProjectTree):
                     index.new.clear()
                     self._polled = time.monotonic() + max(MOMENT, time.monotonic() - started)
         return index.names.paths(name)
+
+    def names_everything(self) -> bool:
+        built = self._indexed.is_set() or not self._watch
+        return built and not self.problems and not self._worktrees()
 
     def warm(self) -> Index:
         """Start indexing, if that has not begun or has lapsed."""

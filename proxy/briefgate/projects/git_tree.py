@@ -79,6 +79,9 @@ class GitTree(ProjectTree):
     def named(self, name: str) -> Collection[str]:
         return self._objects.names(self._top.handle).paths(name)
 
+    def names_everything(self) -> bool:
+        return self._objects.names(self._top.handle).count < MAX_NAMES
+
     def _list(self, path: str, node: Node) -> Listing | None:
         ignored = path.rpartition("/")[2] in self._objects.ignored
         return None if ignored else self._objects.listing(node.handle)

@@ -65,6 +65,10 @@ class ProjectTree(ABC):
     def named(self, name: str) -> Collection[str]: ...
 
     @abstractmethod
+    def names_everything(self) -> bool:
+        """Whether `named` is known to cover every path that a lookup can reach."""
+
+    @abstractmethod
     def _list(self, path: str, node: Node) -> Listing | None:
         """A folder's entries by their NFC names. None if it is ignored."""
 

@@ -30,7 +30,7 @@ MAX_GROUPS = 16
 
 _FEW = 128
 """So many new folders are cheaper to poll than to give a group."""
-_POLLS_PER_STEP = 2000
+_POLLS_PER_STEP = 1000
 _SWEEPS_PER_STEP = 50
 
 
