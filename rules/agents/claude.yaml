@@ -31,3 +31,33 @@ todos:
   - {tool: TodoWrite, action: replace, items: todos, text: content, status: status}
   - {tool: TaskCreate, action: create, text: subject, id_in_result: 'Task #(\w+) created'}
   - {tool: TaskUpdate, action: update, id: taskId, text: subject, status: status}
+
+launch:
+  programs: [claude]
+  reads:
+    user: ['{{ env.CLAUDE_CONFIG_DIR or "~/.claude" }}/settings.json']
+    account: ['{{ env.CLAUDE_CONFIG_DIR or "~" }}/.claude.json']
+    project: [.claude/settings.json, .claude/settings.local.json]
+  values:
+    base: '{{ user.env.ANTHROPIC_BASE_URL or env.ANTHROPIC_BASE_URL }}'
+    headers: '{{ user.env.ANTHROPIC_CUSTOM_HEADERS or env.ANTHROPIC_CUSTOM_HEADERS }}'
+    # A login with Anthropic is kept on a gateway. Otherwise the gateway's key is the login.
+    login: >-
+      {{ "yes" if not base and (account.oauthAccount or account.primaryApiKey or user.apiKeyHelper
+      or env.ANTHROPIC_API_KEY or env.ANTHROPIC_AUTH_TOKEN or env.CLAUDE_CODE_OAUTH_TOKEN) }}
+  upstreams:
+    anthropic: '{{ base | with_v1 }}'
+  # Claude Code asks before it trusts a project's settings, and we cannot know the answer.
+  refuse: >-
+    {{ "The project's Claude Code settings set ANTHROPIC_BASE_URL."
+    if project.env.ANTHROPIC_BASE_URL and project.env.ANTHROPIC_BASE_URL != base }}
+  env:
+    ANTHROPIC_BASE_URL: '{{ url }}'
+    ANTHROPIC_AUTH_TOKEN: '{{ key if not login }}'
+    ANTHROPIC_CUSTOM_HEADERS: "{% if key %}{{ headers }}\nX-Briefgate-Key: {{ key }}{% endif %}"
+  # Its settings files outrank the environment, and this option outranks them.
+  args:
+    - - --settings
+      - >-
+        {{ {"env": {"ANTHROPIC_BASE_URL": url}} | tojson
+        if user.env.ANTHROPIC_BASE_URL or project.env.ANTHROPIC_BASE_URL }}

@@ -30,3 +30,32 @@ tools:
 
 todos:
   - {tool: update_plan, action: replace, items: plan, text: step, status: status}
+
+launch:
+  programs: [codex]
+  overrides: [-c, --config]
+  reads:
+    config: ['{{ env.CODEX_HOME or "~/.codex" }}/config.toml']
+    auth: ['{{ env.CODEX_HOME or "~/.codex" }}/auth.json']
+  values:
+    provider: '{{ config.model_provider if config.model_provider in config.model_providers }}'
+    chatgpt: >-
+      {{ "https://chatgpt.com/backend-api/codex"
+      if auth.tokens and not auth.OPENAI_API_KEY and not env.CODEX_API_KEY }}
+    # Its built-in provider does not read OPENAI_API_KEY, and would ask for a login.
+    variable: >-
+      {{ "BRIEFGATE_KEY" if key else "OPENAI_API_KEY"
+      if env.OPENAI_API_KEY and not (provider or auth or env.CODEX_API_KEY) }}
+  upstreams:
+    openai: >-
+      {{ config.model_providers[provider].base_url if provider
+      else config.openai_base_url or chatgpt or env.OPENAI_BASE_URL }}
+  env:
+    BRIEFGATE_KEY: '{{ key }}'
+  args:
+    - - -c
+      - >-
+        {% if variable %}model_providers.briefgate={name="briefgate",base_url="{{ url }}/v1",env_key="{{ variable }}"}
+        {% elif provider %}model_providers.{{ provider }}.base_url="{{ url }}/v1"
+        {% else %}openai_base_url="{{ url }}/v1"{% endif %}
+    - [-c, '{{ "model_provider=briefgate" if variable }}']

@@ -88,3 +88,20 @@ tabs:
   tools: 'browser_'
   page: '- Page URL: (?P<url>\S+)'
   tab: '- (?P<index>\d+): (?P<current>\(current\) )?\[(?P<title>.*)\]\((?P<url>\S*)\)'
+
+# Any program that honours the base-URL variables of the SDKs or of LiteLLM.
+launch:
+  reads: {dotenv: [.env]}
+  upstreams:
+    openai: '{{ env.OPENAI_BASE_URL or env.OPENAI_API_BASE }}'
+    anthropic: '{{ (env.ANTHROPIC_BASE_URL or env.ANTHROPIC_API_BASE) | with_v1 }}'
+  refuse: >-
+    {% for name in ["OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"]
+    if dotenv[name] and not env[name] %}.env sets {{ name }}. {% endfor %}
+  env:
+    OPENAI_BASE_URL: '{{ url }}/v1'
+    OPENAI_API_BASE: '{{ url }}/v1'
+    ANTHROPIC_BASE_URL: '{{ url }}'
+    ANTHROPIC_API_BASE: '{{ url }}'
+    OPENAI_API_KEY: '{{ key }}'
+    ANTHROPIC_API_KEY: '{{ key }}'

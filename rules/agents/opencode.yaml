@@ -21,3 +21,36 @@ listings:
 
 todos:
   - {tool: todowrite, action: replace, items: todos, text: content, status: status}
+
+launch:
+  programs: [opencode]
+  reads:
+    config:
+      - '{{ env.XDG_CONFIG_HOME or "~/.config" }}/opencode/config.json'
+      - '{{ env.XDG_CONFIG_HOME or "~/.config" }}/opencode/opencode.json'
+      - '{{ env.XDG_CONFIG_HOME or "~/.config" }}/opencode/opencode.jsonc'
+      - '{{ env.OPENCODE_CONFIG }}'
+      - '{{ root }}/opencode.json'
+      - '{{ root }}/opencode.jsonc'
+      - opencode.json
+      - opencode.jsonc
+      - $OPENCODE_CONFIG_CONTENT
+    auth: ['{{ env.XDG_DATA_HOME or "~/.local/share" }}/opencode/auth.json']
+  values:
+    chosen: >-
+      {{ (option("-m", "--model") or config.model or "").split("/")[0]
+      or (config.provider | first if config.provider | length == 1)
+      or ("anthropic" if env.ANTHROPIC_API_KEY or auth.anthropic)
+      or ("openai" if env.OPENAI_API_KEY or auth.openai) }}
+    base: >-
+      {% set given = config.provider[chosen].options.baseURL or "" %}
+      {{ (env[given[5:-1]] if given.startswith("{env:") else given)
+      or (env[chosen | upper ~ "_BASE_URL"] if chosen in ["openai", "anthropic"]) }}
+    # One provider is redirected, and only if we know where it leads.
+    provider: '{{ chosen if base or key or chosen in ["openai", "anthropic"] }}'
+  upstreams: {openai: '{{ base }}', anthropic: '{{ base }}'}
+  env:
+    OPENCODE_CONFIG_CONTENT:
+      provider:
+        '{{ provider }}':
+          options: {baseURL: '{{ url }}/v1', apiKey: '{{ key }}'}

@@ -25,3 +25,20 @@ tools:
 
 todos:
   - {tool: todo_write, action: replace, items: todos, text: content, status: status}
+
+launch:
+  programs: [qwen]
+  reads:
+    user: [~/.qwen/settings.json]
+    dotenv: [~/.env, ~/.qwen/.env]
+    project: ['{{ root }}/.env', '{{ root }}/.qwen/.env', .env, .qwen/.env]
+  upstreams:
+    openai: >-
+      {{ option("--openai-base-url") or env.OPENAI_BASE_URL or project.OPENAI_BASE_URL
+      or dotenv.OPENAI_BASE_URL or user.security.auth.baseUrl }}
+  refuse: >-
+    {{ "The project's .env sets OPENAI_BASE_URL." if project.OPENAI_BASE_URL
+    and not (env.OPENAI_BASE_URL or option("--openai-base-url")) }}
+  env:
+    OPENAI_BASE_URL: '{{ url }}/v1'
+    OPENAI_API_KEY: '{{ key }}'

@@ -102,7 +102,20 @@ def test_a_path_is_spelled_as_the_client_spells_its_root():
 # Quadratic work on any of these would outlast the suite's timeout.
 @pytest.mark.parametrize(
     "unit",
-    ["a/", "a|", "$(", "a=(", "[", '{"a":', "cat <<A ", "<a_b><c>", "```\n", "a.b ", "{\U0010ffff"],
+    [
+        "a/",
+        "a@",
+        "a|",
+        "$(",
+        "a=(",
+        "[",
+        '{"a":',
+        "cat <<A ",
+        "<a_b><c>",
+        "```\n",
+        "a.b ",
+        "{\U0010ffff",
+    ],
 )
 def test_a_long_repetition_ends(unit):
     size = 2_000_000 if unit == "a/" else 100_000

@@ -119,6 +119,8 @@ def test_scripts_patterns_and_names_are_not_paths(command, expected):
         ("echo x >> docs/a.md 2>/dev/null", "!docs/a.md"),
         ("cat docs/a.md 2>&1 | tee -a go/log", "docs/a.md, !go/log"),
         ("cat <<EOF > go/n.go && cat docs/a.md\n$x src/api/h.py\nEOF", "!go/n.go, docs/a.md"),
+        ("cat > /tmp/f.py <<E\nopen('go/main.go', 'w')\nE\npython /tmp/f.py", "!go/main.go"),
+        ("cat > go/f.py <<E\nopen('docs/a.md', 'w')\nE\nwc go/f.py", "!go/f.py"),
         ("{ echo a; echo b; } > go/n.go", "!go/n.go"),
         ("sed -i.bak 's/a/b/' go/main.go", "!go/main.go"),
         ("sed -i '' -e 's/a/b/' go/main.go", "!go/main.go"),

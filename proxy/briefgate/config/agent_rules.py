@@ -3,11 +3,12 @@
 A `Regex` is searched for, with `^` and `$` matching at every line.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 Regex = str
+Template = str
 Source = Literal["system", "user", "result"]
 Access = Literal["read", "write", "run", "skip"]
 Role = Literal["path", "source", "glob", "workdir", "command", "patch", "code", "prose", "skip"]
@@ -74,7 +75,25 @@ class TabRule(_Rule, frozen=True):
 
 
 class Launch(_Rule, frozen=True):
+    """How `briefgate run` points an agent at a proxy. Text from `reads` on is a Jinja template."""
+
     programs: tuple[str, ...] = ()
+    paths_from_root: bool = False
+    """Wherever it is started, its relative paths start at the root."""
+    overrides: tuple[str, ...] = ()
+    """Its options that take a line of TOML. Their values join `config`."""
+    reads: dict[str, tuple[Template, ...]] = field(default_factory=dict)
+    """Its settings files, merged in order under each name. `$NAME` is JSON in that variable."""
+    values: dict[str, Template] = field(default_factory=dict)
+    """Names for the templates below."""
+    upstreams: dict[Literal["openai", "anthropic"], Template] = field(default_factory=dict)
+    """The base URL that it would have used, or nothing for the provider's own."""
+    refuse: Template = ""
+    """Why its provider cannot be taken from its settings, if so."""
+    env: dict[str, Template | dict[str, Any]] = field(default_factory=dict)
+    """An empty result sets nothing. Keys and values are merged into the JSON already there."""
+    args: tuple[tuple[Template, ...], ...] = ()
+    """Groups of words to put first. A group with an empty word is left out."""
 
 
 class AgentRules(_Rule, frozen=True):

@@ -19,7 +19,7 @@ _NOT_IN_A_NAME = re.compile(rf"[\x00-\x1f\ud800-\udfff\ue000{UNKNOWN}]")
 _WILDCARD = re.compile(r"[*?\[]")
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
 _MOST_MATCHES = 64
-# Tree entries and shell operators that one input may cost, however large the input or the tree.
+# Tree entries and shell tokens that one input may cost, however large the input or the tree.
 _EFFORT = 200_000
 
 

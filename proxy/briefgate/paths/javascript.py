@@ -12,7 +12,7 @@ from briefgate.paths.found import UNKNOWN
 
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
-    r"|`(?:[^`\\]++|\\.)*+`?|[\w$]++|=[=>]+|\S",
+    r"|`(?:[^`\\]++|\\.)*+`?|[\w$]++|=[=>]+|\+=|\S",
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u\{[0-9a-fA-F]{1,5}\}|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
@@ -52,6 +52,8 @@ class Script:
     def _bind(self, name: str, depth: int) -> None:
         binding, before = self._take(), self._spent
         value = self._expression(depth + 1)
+        if binding == "+=":
+            value = _text(self._variable(name)) + _text(value)
         self._variables[name] = value, self._spent - before
         if binding == "of":
             self._begin_loop(name, value, self._spent - before)
@@ -85,7 +87,7 @@ class Script:
         elif token == self._receiver:
             self._call(depth)
             return UNKNOWN
-        elif self._peek() in ("=", "of") and token.isidentifier():
+        elif self._peek() in ("=", "+=", "of") and token.isidentifier():
             self._bind(token, depth)
             return UNKNOWN
         else:

@@ -2,6 +2,8 @@
 
 import re
 
+from briefgate.paths.tree import Tree
+
 
 def words(text: str) -> frozenset[str]:
     """A vocabulary, written compactly."""
@@ -18,7 +20,7 @@ _PAIRED_WORDS = words(
     "start stop open close enable disable pass fail success failure request response get set "
     "before after up down left right either light dark add remove create update delete import "
     "export load save encode decode send receive login logout min max key value pros cons if else "
-    "try catch except async await copy paste undo redo show hide push pull frontend backend"
+    "am pm try catch except async await copy paste undo redo show hide push pull frontend backend"
 )
 _MEDIA_TYPE = re.compile(
     r"text/(plain|html|css|csv|xml|markdown|javascript|event-stream|calendar|yaml|x-.*)"
@@ -37,6 +39,17 @@ def is_usual_folder(path: str) -> bool:
     """Whether the path starts the way that only paths do."""
     first = path.partition("/")[0]
     return first in _USUAL_FOLDERS or first.startswith(".")
+
+
+def fits_layout(tree: Tree, word: str, path: str) -> bool:
+    """Whether a word that names the folder `path` is unlikely to do so by chance."""
+    return (
+        is_usual_folder(word)
+        or is_usual_folder(path)
+        or word.count("/") > 1
+        or not word.isascii()
+        or len(tree.children(path.rpartition("/")[0])) > 1
+    )
 
 
 def is_revision(word: str) -> bool:

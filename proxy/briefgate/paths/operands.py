@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from briefgate.paths.found import LONGEST_PATH, UNKNOWN, Found, has_extension
-from briefgate.paths.lookalikes import is_lookalike, is_revision
+from briefgate.paths.lookalikes import fits_layout, is_lookalike, is_revision, is_usual_folder
 from briefgate.paths.programs import Program, Use
 
 # `host:path`, the placeholder of `find`, Windows' null device, a process substitution.
@@ -111,12 +111,14 @@ def as_path(found: Found, use: Use, word: str, cwd: str) -> str | None:
     if kind == "file":
         is_path = use is not Use.GUESS or not (word.isalpha() and word.islower())
     elif use is Use.FILE:
-        is_path = bool(kind) and word.startswith((".", "/"))
+        is_path = bool(kind) and "/" in word and (word[0] == "/" or is_usual_folder(word))
     elif use is Use.REVISION and is_revision(word):
         is_path = False
+    elif use is Use.REVISION and kind == "dir":
+        is_path = word.endswith("/") or fits_layout(found.tree, word, found.place(word, cwd) or "")
     elif kind == "dir":
         spelled = "/" in word and (word.endswith("/") or not is_lookalike(word))
-        is_path = use is not Use.GUESS or spelled or word.startswith(".")
+        is_path = use is not Use.GUESS or spelled or word[0] == "." or word in ("src", "tests")
     elif use is Use.EDIT:
         is_path = "*" in word or found.is_anchored(word, cwd)
     else:

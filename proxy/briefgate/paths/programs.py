@@ -118,7 +118,7 @@ _PROGRAMS = {
     "apt apt-get brew alias exit write-host write-output select-object where-object": Program(
         Use.NONE
     ),
-    "gh glab docker podman kubectl helm pip pip3": Program(
+    "gh glab docker podman kubectl pip pip3": Program(
         Use.FILE, values="-t -b --title --body --tag -R --repo"
     ),
     "python py pypy": Program(code="-c", values="-m -W -X"),
@@ -126,7 +126,7 @@ _PROGRAMS = {
     "make gmake ninja go": Program(folders="-C --directory", values="-run -bench -tags"),
     "npm pnpm yarn": Program(folders="-C --prefix --cwd --dir", values="--filter -t"),
     "pytest py.test mypy pyright pylint flake8 bandit ruff eslint prettier biome stylelint jest "
-    "vitest mocha rspec rubocop phpunit shellcheck tsc": _CHECKER,
+    "vitest mocha rspec rubocop phpunit shellcheck tsc unittest compileall sphinx-build": _CHECKER,
     "black isort rustfmt ruff:format": replace(
         _CHECKER, operands=Use.EDIT, reads_with="--check --check-only --diff -c"
     ),

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from briefgate.paths.found import LONGEST_PATH, Found, alternatives, has_extension
-from briefgate.paths.lookalikes import is_lookalike, is_usual_folder, words
+from briefgate.paths.lookalikes import fits_layout, is_lookalike, is_usual_folder, words
 
 # Scripts that put no space between a word and a path.
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -42,7 +42,7 @@ _METHODS = ("GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS ")
 _NOT_A_PLACE = words("branch route endpoint url team group remote")
 _FOLDER_NOUNS = words("folder folders directory directories dir")
 _LEADS_TO_A_PLACE = _FOLDER_NOUNS | words(
-    "in under inside within into at from cd ls open see check refactor review explore fix rename "
+    "in under inside within into from cd ls open see check refactor review explore fix rename "
     "move delete lint test document"
 )
 _NOT_NAMES = words("a the this that same new current working root parent home each output temp")
@@ -129,16 +129,10 @@ class _Reader:
         after = self._text[self._end : self._end + 12].lower().strip("`'\" ").split()[:1]
         if "/" not in word or is_lookalike(word) or _NOT_A_PLACE & {*before, *after}:
             return False
-        return bool(
-            is_usual_folder(word)
-            or is_usual_folder(path)
-            or word.count("/") > 1
-            or not word.isascii()
-            or before & _LEADS_TO_A_PLACE
-            # A quoted `@acme/ui` is a package, and "the @acme/admins" are a team.
-            or (not self._is_quoted() and before != {"the"} if mention else self._is_quoted())
-            # A parent that holds more is part of the project's layout, not a chance pair of words.
-            or len(self._found.tree.children(path.rpartition("/")[0])) > 1
+        # A quoted `@acme/ui` is a package, and "the @acme/admins" are a team.
+        marked = not self._is_quoted() and before != {"the"} if mention else self._is_quoted()
+        return (
+            marked or bool(before & _LEADS_TO_A_PLACE) or fits_layout(self._found.tree, word, path)
         )
 
     def _new(self, word: str) -> str | None:

@@ -18,6 +18,7 @@ from briefgate.paths.shell_syntax import (
     lift_documents,
     parse,
     pieces,
+    tokens,
 )
 from briefgate.paths.shell_words import expand
 from briefgate.paths.snippets import read_snippet
@@ -28,7 +29,7 @@ _POWERSHELL_ASSIGNMENT = re.compile(r"\$(\w++) *+= *")
 _SCRIPT_OPTION = re.compile(r"-[a-z]{0,4}c|-command|/c", re.IGNORECASE)
 _PREFIX_OPTION = re.compile(r"-(?!v$)|\w+=|[\d.]+[smh]?$|\{\}$")
 _DEEPEST = 4
-_COST_OF_AN_OPERATOR = 20
+_COST_OF_A_TOKEN = 20
 
 
 class Shell:
@@ -38,6 +39,8 @@ class Shell:
         self._found, self._cwd, self._may_write = found, cwd, may_write
         self._variables: dict[str, list[str]] = {}
         self._documents: dict[str, str] = {}
+        self._saved: dict[str, str] = {}
+        """What the script has put in files, which it may go on to run or apply."""
         self._earlier: list[str] = []
         self._piped = ""
         self._depth = 0
@@ -48,8 +51,9 @@ class Shell:
             script = _BACKSLASH.sub("/", script).replace("`\n", " ")
             script = _POWERSHELL_ASSIGNMENT.sub(r"\1=", script)
         outer: list[str] = []
-        for text, mask, operators in pieces(script):
-            if not self._found.afford((operators + 1) * _COST_OF_AN_OPERATOR):
+        for text, mask in pieces(script):
+            if not self._found.afford(tokens(mask) * _COST_OF_A_TOKEN):
+                # Far beyond any real command. Its paths are still found, as reads.
                 read_prose(self._found, text)
                 continue
             for step in parse(text, mask):
@@ -112,6 +116,11 @@ class Shell:
                 files += [(use, word) for word in self._expand([raw])]
         if words == ["cat"] and not files:
             self._piped = stdin
+        elif words == ["cat"] and stdin:
+            self._saved[self._found.frame.locate(files[0][1], cwd)] = stdin
+        elif self._saved and not stdin:
+            named = (*words[1:], *(word for use, word in files if use is not Use.WRITE))
+            stdin = "".join(self._saved.pop(self._found.frame.locate(x, cwd), "") for x in named)
         self.run(words, stdin)
         for use, word in files:
             self._use(use, word, cwd)

@@ -1,13 +1,14 @@
 """A shell script as a flat list of steps, by way of tree-sitter's bash grammar.
 
-The parser is native code, so it is given only what it is known to handle. It takes quadratic time
-on long broken pipelines, keeps here-documents in a fixed buffer, and looks characters up in
-ASCII tables. So it sees a masked copy: ASCII, without here-documents or the insides of strings, a
-bounded number of operators at a time. Words are cut from the real text, at the same offsets.
+The parser is native code, so a fault in it would take the server down, and it takes quadratic
+time on long broken pipelines and on words like `a@a@a`. So it sees only a masked copy: ASCII,
+without here-documents or the insides of strings, a bounded number of operators at a time. Words
+are cut from the real text, at the same offsets.
 """
 
 import functools
 import re
+import string
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
@@ -24,7 +25,10 @@ _OPAQUE = re.compile(
     r"|/\([\w.-]++\)(?=/)",  # models often leave `app/(shop)/page.tsx` unquoted
     re.DOTALL,
 )
-_OPERATOR = re.compile(r"""[|&;\n(){}\[\]<>`$"'!]""")
+_OPERATOR = re.compile(r"""[|&;\n(){}\[\]<>`$"'!=#]""")
+# These do not shape a script, and the grammar rescans a word at each of them.
+_PLAIN = bytes.maketrans(b"?@%^~,+*:/.\0", b"_" * 12)
+_IN_A_WORD = f"{string.ascii_letters}{string.digits}_ ".encode()
 _OPERATORS_AT_ONCE = 400
 _WORDS = frozenset(
     {"word", "string", "raw_string", "ansi_c_string", "concatenation", "number", "command_name"}
@@ -66,7 +70,7 @@ def lift_documents(script: str, documents: dict[str, str]) -> str:
         documents[word] = body
         return word
 
-    script = _HERE_STRING.sub(lambda string: f"cat <{lift(string[2])}", script)
+    script = _HERE_STRING.sub(lambda quoted: f"cat <{lift(quoted[2])}", script)
     if "<<" not in script:
         return script
     kept: list[str] = []
@@ -92,10 +96,10 @@ def _body(lines: Iterator[str], delimiter: str) -> tuple[str, str]:
     return "\n".join(body), ""
 
 
-def pieces(script: str) -> Iterator[tuple[str, bytes, int]]:
-    """Parts that are safe to parse, each with its mask and the number of its operators."""
+def pieces(script: str) -> Iterator[tuple[str, bytes]]:
+    """Parts that are safe to parse, each with its mask."""
     mask = _OPAQUE.sub(_masked, script).replace("<<<", "  <").replace("<<", "__")
-    data = mask.encode("ascii", "replace").replace(b"?", b"_").replace(b"\0", b"_")
+    data = mask.encode("ascii", "replace").translate(_PLAIN)
     start = boundary = count = 0
     for operator in _OPERATOR.finditer(mask):
         count += 1
@@ -103,9 +107,14 @@ def pieces(script: str) -> Iterator[tuple[str, bytes, int]]:
             boundary = operator.end()
         if count == _OPERATORS_AT_ONCE:
             end = boundary if boundary > start else operator.end()
-            yield script[start:end], data[start:end], count
+            yield script[start:end], data[start:end]
             start, count = end, 0
-    yield script[start:], data[start:], count
+    yield script[start:], data[start:]
+
+
+def tokens(mask: bytes) -> int:
+    """About how many steps the parser will take."""
+    return len(mask.translate(None, _IN_A_WORD)) + len(mask.split()) + 1
 
 
 def _masked(match: re.Match[str]) -> str:
