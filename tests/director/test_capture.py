@@ -1,5 +1,6 @@
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -86,6 +87,13 @@ def test_a_list_is_told_to_others_until_it_is_finished(workflow):
     assert context(workflow, OTHER) == ""
 
 
+def test_a_list_follows_its_author_into_a_resumed_conversation(workflow):
+    resumed, colleague = replace(AUTHOR, conversation="resumed"), replace(AUTHOR, user="bob")
+    for actor in (colleague, AUTHOR, resumed):
+        workflow.capture(actor, AGENTS.general, todos(Fix="pending"))
+    assert [c.owner for c in workflow.read(Reader("ada")).todo_lists] == [resumed, colleague]
+
+
 def test_a_stale_list_leaves_and_returns_when_its_author_does(workflow, monkeypatch):
     workflow.capture(AUTHOR, AGENTS.general, todos(Fix="pending"))
     assert "Fix" in context(workflow, OTHER)
@@ -113,7 +121,7 @@ def test_captured_state_is_bounded(open_workflow, store, monkeypatch):
     workflow = open_workflow(store)
     many = todos(**{f"{n} " + "x" * 999: "pending" for n in range(200)})
     for number in range(5):
-        workflow.capture(Actor("ada", conversation=str(number)), AGENTS.general, many)
+        workflow.capture(Actor(f"user{number}", conversation=str(number)), AGENTS.general, many)
     lists = workflow.read(Reader("ada")).todo_lists
     assert [(c.owner.conversation, len(c.data)) for c in lists] == [(n, MOST_ITEMS) for n in "432"]
     assert len(context(workflow, OTHER)) < 3500

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import click
 
 from briefgate.cli.api import Api, Target, open_api, target_options
+from briefgate.cli.terminal import json_option, say, say_json
 from briefgate.core.text import decode, one_line
 
 _VERSIONED = ["plan", "description"]
@@ -48,14 +49,13 @@ def show(
         raise click.UsageError("--range and --type need `nodes`.")
     with open_api(target) as api:
         for problem in api.json("GET", api.workflow_path)["problems"]:
-            click.echo(f"Warning: {problem}", err=True)
+            say(f"Warning: {problem}", err=True)
         if kind:
             given = {"version": version, "range": span, "type": node_type}
             query = {name: value for name, value in given.items() if value}
-            document = api.json("GET", f"{api.workflow_path}/{kind}", params=query)
-            click.echo(_printable(json.dumps(document, indent=2, ensure_ascii=False)))
+            say_json(api.json("GET", f"{api.workflow_path}/{kind}", params=query))
         elif text := api.request("GET", f"{api.workflow_path}/context").text:
-            click.echo(text)
+            say(text)
         else:
             click.echo("This workflow is empty. Try `briefgate workflow set plan FILE`.", err=True)
 
@@ -114,18 +114,18 @@ def clear(target: Target, kind: str, reason: str, if_version: int | None) -> Non
 
 @command.command()
 @click.argument("kind", type=click.Choice(_VERSIONED), default="plan")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @target_options
 def history(target: Target, kind: str, as_json: bool) -> None:
     """List the versions of the plan or the description, newest first."""
     with open_api(target) as api:
         versions = api.json("GET", f"{api.workflow_path}/{kind}/history")
     if as_json:
-        click.echo(json.dumps(versions, indent=2))
+        say_json(versions)
         return
     for entry in versions:
         words = "  ".join(one_line(entry[field]) for field in ("date", "author", "reason"))
-        click.echo(_printable(f"{entry['version']:>4}  {words}".rstrip()))
+        say(f"{entry['version']:>4}  {words}".rstrip())
 
 
 @command.command()
@@ -139,7 +139,7 @@ def diff(target: Target, kind: str, old: int | None, new: int | None) -> None:
     with open_api(target) as api:
         text = api.request("GET", f"{api.workflow_path}/{kind}/diff", params=query).text
     for line in text.splitlines():
-        click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+        say(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
 
 
 def _parse(kind: str, content: bytes, name: str) -> Any:
@@ -160,7 +160,3 @@ def _write(
     reply = api.request(method, f"{api.workflow_path}/{kind}{item}", body, headers=headers)
     version = reply.headers["etag"].strip('W/"')
     click.echo(f"Saved version {version} of the {kind}.")
-
-
-def _printable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

@@ -2,9 +2,11 @@
 
 import getpass
 
+from briefgate.core.text import storable
+
 
 def login_name() -> str:
     try:
-        return getpass.getuser().encode(errors="replace").decode()
+        return storable(getpass.getuser())
     except (KeyError, OSError):  # a container's user may have no name
         return "local"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from briefgate.core.text import storable
 from briefgate.core.trace import Skip
 from briefgate.core.values import Entry, Section
 
@@ -44,8 +45,8 @@ class Draft:
     ) -> None:
         self._uses[key] = uses = self._uses.get(key, 0) + 1
         unique = f"{self._prefix}/{key}" if uses == 1 else f"{self._prefix}#{uses}/{key}"
-        entry = Entry(_whole(unique), self._section, _whole(text), _whole(group), _whole(label))
-        self._ranked.append((rank, entry))
+        unique, text, group, label = map(storable, (unique, text, group, label))
+        self._ranked.append((rank, Entry(unique, self._section, text, group, label)))
 
     def fit(self, budget: int, advice: str, *, most: int | None = None) -> Part:
         """At most `budget` bytes and `most` entries, and `advice` if that is not all of them."""
@@ -83,8 +84,3 @@ def assemble(entries: Iterable[Entry]) -> str:
     instructions = sections(e for e in entries if e.section is Section.DESCRIPTION)
     reports = sections(e for e in entries if e.section is not Section.DESCRIPTION)
     return "\n\n".join([*instructions, *([REPORTS] if reports else []), *reports])
-
-
-def _whole(text: str) -> str:
-    """Half a surrogate pair can be stored as JSON, but providers refuse it."""
-    return text.encode(errors="replace").decode()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from briefgate.core.errors import BriefgateError, Conflict, InvalidInput, NotFound
+from briefgate.core.text import storable
 from briefgate.core.values import Actor, Tool
 from briefgate.director.assembly import sections
 from briefgate.director.edits import revise
@@ -176,7 +177,7 @@ def _json_object(value: Any, what: str) -> dict[str, Any]:
 
 
 def _dump(value: Any, advice: str) -> str:
-    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    text = storable(json.dumps(value, ensure_ascii=False))
     if len(text) > _MAX_ANSWER:
         raise InvalidInput(
             f"The answer has {len(text):,} characters, and the limit is {_MAX_ANSWER:,}. {advice}"

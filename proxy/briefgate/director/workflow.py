@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import yaml
@@ -167,7 +168,8 @@ class Workflow:
         """Keep the todo list and the tabs that these calls reveal."""
         todos, browsed = sort_calls(agent, calls)
         if todos:
-            self._capture(TODOS, actor, lambda tasks: apply_todos(tasks, todos, self._redactor))
+            change = partial(apply_todos, calls=todos, redactor=self._redactor)
+            self._capture(TODOS, actor, change, whole=todos[-1].rule.action == "replace")
         tabs = read_tabs(agent.tabs, browsed, self._redactor) if agent.tabs else None
         if tabs is not None:
             self._capture(PLAYWRIGHT, actor, lambda _: tabs)
@@ -199,7 +201,10 @@ class Workflow:
         tabs = (data or {"tabs": []}) if kind is Kind.BROWSER else {}
         rows.add_event(kind, tabs | _summary(document))
 
-    def _capture(self, source: str, actor: Actor, change: Callable[[Items], Items]) -> None:
+    def _capture(
+        self, source: str, actor: Actor, change: Callable[[Items], Items], *, whole: bool = False
+    ) -> None:
+        """`whole` says that this agent sends its whole todo list each time."""
         scope = actor.conversation if source == TODOS else actor.component
         key = fingerprint(json.dumps([source, actor.user if source != CHROME else "", scope]))
         with self._store.write() as rows:
@@ -208,6 +213,10 @@ class Workflow:
             if data == (old.data if old and is_live(old, self.project.settings.director) else []):
                 return
             capture = Capture(key, source, time.time(), actor, data)
+            # A resumed conversation may have a new identity. Its list moves with it.
+            for twin in rows.captures() if whole and not old else ():
+                if twin.data == data and replace(twin.owner, conversation=scope) == actor:
+                    rows.set_capture(replace(twin, data=[]))
             rows.set_capture(capture)
             event = {"captured": source, "author": actor.user, "date": iso(capture.time)}
             if source == TODOS:
