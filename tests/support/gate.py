@@ -14,7 +14,7 @@ import yaml
 
 from tests.support.programs import eventually
 
-_READY = re.compile(r"briefgate is listening on (http://\S+:(\d+))\s")
+_READY = re.compile(r'briefgate is listening on (http://[^\s"]+:(\d+))[\s"]')
 
 
 class Gate:

@@ -69,6 +69,11 @@ class Provider:
         request that returns one. A rejected request uses none up."""
         self._script.extend(replies)
 
+    def reset(self) -> None:
+        """Forget the script and the requests, for a provider that several tests share."""
+        for each in (self._script, self.requests, self.received):
+            each.clear()
+
     @property
     def last(self) -> Request:
         return self.requests[-1]
