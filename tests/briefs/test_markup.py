@@ -1,9 +1,12 @@
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from briefgate.briefs.globs import matcher
 from briefgate.briefs.markup import imports, split_front_matter
+from briefgate.projects import Unreadable
 
 
 @pytest.mark.parametrize(
@@ -40,5 +43,6 @@ PIECES = ["---\n", "globs:", *"\n -,{}[]\"'#`@*!/\\a", "```", "**", "\ud800"]
 def test_any_text_parses(text):
     fields, body = split_front_matter(f"---\nglobs: {text}\n---\n{text}")
     assert body.endswith(text)
-    assert matcher(tuple(fields.get("globs", ())), match_names=True)("a/b") in (True, False)
+    with suppress(Unreadable):
+        assert matcher(tuple(fields.get("globs", ())), match_names=True)("a/b") in (True, False)
     assert all(imports(text))

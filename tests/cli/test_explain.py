@@ -17,6 +17,8 @@ def test_paths_are_read_from_the_current_folder(shop, monkeypatch):
     assert briefgate("explain", "api/new/x.py", shop / "README.md").stdout.splitlines() == [
         "src/api/new/x.py",
         "  src/api/_CONTEXT.md (46 bytes): covers src/api/",
+        "  Skipped: _CONTEXT.md is further up than the nearest brief; "
+        "`briefs.inherit: true` would add it",
         "  Skipped: src/_context.md is not read under that name; rename it to _CONTEXT.md",
         "README.md",
         "  _CONTEXT.md (50 bytes): covers the whole project",

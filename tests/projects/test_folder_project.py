@@ -71,8 +71,10 @@ def test_ids(open_projects, shop):
 
 
 def test_a_gateway_never_shows_its_own_paths(open_projects, shop):
-    place = open_projects(shop=shop, settings={"auth": "keys"}).locate(Hints(project="shop"))
-    assert place.frame.spell("src/_CONTEXT.md") == "src/_CONTEXT.md"
+    projects = open_projects(shop=shop, settings={"auth": "keys"})
+    assert projects.locate(Hints(project="shop")).frame.spell("_CONTEXT.md") == "_CONTEXT.md"
+    write(shop.parent, {"link": Link(f"{shop}/src")})
+    assert projects.locate(Hints(first_cwd=f"{shop.parent}/link")).frame.root != str(shop)
 
 
 def test_the_repository_file_keeps_its_last_good_version(open_projects, shop):

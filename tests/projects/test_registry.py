@@ -84,6 +84,8 @@ def test_discover(open_projects, tmp_path):
     assert chosen(projects, code / "acme") is chosen(projects, library) is None
     assert len(projects.all()) == 3
     assert chosen(projects, commit(code / "a/b/c/d/e/später", {})) == "a-b-c-d-e-sp-ter"
+    (code / "acme-shop").rename(tmp_path / "moved")
+    eventually(lambda: "acme-shop" not in [project.name for project in projects.all()])
 
 
 def test_reconfiguring_keeps_what_is_unchanged(open_projects, shop, tmp_path):

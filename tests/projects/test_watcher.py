@@ -90,14 +90,19 @@ def test_a_root_too_large_to_index_still_has_its_briefs(open_projects, shop, mon
 
 
 @pytest.fixture
-def stepped(shop, monkeypatch):
+def worktrees():
+    return []
+
+
+@pytest.fixture
+def stepped(shop, worktrees, monkeypatch):
     """An index of `shop`, and a watcher that the test steps itself."""
     monkeypatch.setattr(watcher, "_SWEEPS_PER_STEP", 0)
     write(shop, {"node_modules/a/b.js": "", "out/c.js": "", ".gitignore": "out\n"})
     files, stop = Files(shop), threading.Event()
-    ignores = Ignores(FORMATS, lambda path: files.read_optional(f"{shop}/{path}"), list)
+    ignores = Ignores(FORMATS, lambda path: files.read_optional(f"{shop}/{path}"), worktrees.copy)
     index = Index(shop, files, ignores, stop)
-    index.poll(index.new.copy())
+    index.refresh(index.top)
     with closing(watcher.Watcher(index, "shop", stop)) as watching:
         yield index, watching
 
@@ -128,6 +133,14 @@ def test_folders_beyond_the_last_group_are_polled(stepped, shop, monkeypatch):
     eventually(lambda: watching.step() or watching.problem)
     write(shop, {"src/auth/late.py": ""})
     eventually(lambda: watching.step() or index.names.paths("late.py"))
+
+
+def test_a_folder_that_turns_out_to_be_a_worktree_leaves_the_index(stepped, worktrees):
+    index, watching = stepped
+    assert index.names.paths("login.py")
+    worktrees.append("src/auth")
+    watching.step()
+    assert not index.names.paths("login.py")
 
 
 def test_a_lost_event_is_made_good(open_projects, shop, monkeypatch):

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 from briefgate.projects import Unreadable
+from briefgate.projects.ignores import is_too_wild
 
 
 @functools.lru_cache(maxsize=4096)
@@ -15,6 +16,8 @@ def matcher(patterns: tuple[str, ...], *, match_names: bool = False) -> Callable
     included: list[str] = []
     excluded: list[str] = []
     for written in patterns:
+        if is_too_wild(written):
+            raise Unreadable("has a glob with too many wildcards")
         pattern = written.removeprefix("!")
         if match_names and "/" not in pattern.rstrip("/"):
             pattern = f"**/{pattern}"

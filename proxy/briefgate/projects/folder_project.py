@@ -139,5 +139,5 @@ class FolderProject(Project):
         for candidate in (spelled, *spelled.parents):
             if real_path(str(candidate)) == root:
                 return root, Frame(str(candidate), directory, aliases)
-        # A link straight into a subfolder gives the root no spelling of its own.
-        return root, Frame(str(root), str(real), aliases)
+        # After a link into a subfolder, the root has no spelling but ours. A gateway hides that.
+        return None if self._base.auth == "keys" else (root, Frame(str(root), str(real), aliases))

@@ -36,7 +36,7 @@ class FolderTree(ProjectTree):
     ) -> None:
         """`root` is a real path. `worktrees` lists the git worktrees inside it."""
         super().__init__(str(root))
-        self._root, self._worktrees, self._watch = root, worktrees, watch
+        self._root, self._watch = root, watch
         self._files = Files(root)
         self._ignores = Ignores(
             formats, lambda path: self._files.read_optional(f"{root}/{path}"), worktrees
@@ -75,7 +75,7 @@ class FolderTree(ProjectTree):
 
     def names_everything(self) -> bool:
         built = self._indexed.is_set() or not self._watch
-        return built and not self.problems and not self._worktrees()
+        return built and not self.problems and not self._ignores.worktrees()
 
     def warm(self) -> Index:
         """Start indexing, if that has not begun or has lapsed."""
@@ -106,7 +106,7 @@ class FolderTree(ProjectTree):
     def _follow(self, index: Index) -> None:
         self._watcher = Watcher(index, str(self._root), self._stop)
         try:
-            index.poll(index.new.copy())
+            index.refresh(index.top)
             self._indexed.set()
             with closing(self._watcher):
                 while time.monotonic() < self._used + _IDLE_SECONDS and not self._stop.is_set():

@@ -42,12 +42,17 @@ class _Patterns:
         return None
 
 
+def is_too_wild(pattern: str) -> bool:
+    """The time to match a glob grows as a power of its wildcards, so `*a*a*a*a*a*b` could hang."""
+    return len(re.findall(r"\*+", pattern)) > 6
+
+
 def _parse(text: str) -> _Line | None:
     from wcmatch import fnmatch, glob
 
     line = re.sub(r"(?<!\\) +$", "", text).removeprefix("!")
     anchored, pattern = "/" in line.rstrip("/"), line.strip("/")
-    if not pattern or text.startswith("#"):
+    if not pattern or text.startswith("#") or is_too_wild(pattern):
         return None
     flags = glob.DOTMATCH | glob.FORCEUNIX | glob.CASE
     if anchored:
@@ -97,7 +102,7 @@ class Ignores:
         read: Callable[[str], bytes | None],
         worktrees: Callable[[], list[str]],
     ) -> None:
-        self._names, self._read, self._worktrees = formats.ignored_folders, read, worktrees
+        self._names, self._read, self.worktrees = formats.ignored_folders, read, worktrees
         folders = formats.rule_folders()
         rules = [rf"{re.escape(x)}(?:/|$)|{re.escape(x.partition('/')[0])}$" for x in folders]
         self._holds_rules = re.compile(rf"(?:^|/)(?:{'|'.join(rules) or '(?!)'})")
@@ -108,7 +113,7 @@ class Ignores:
         self._git = GitIgnores(self._read)
 
     def worktree_of(self, path: str) -> str:
-        holders = (each for each in self._worktrees() if f"{path}/".startswith(f"{each}/"))
+        holders = (each for each in self.worktrees() if f"{path}/".startswith(f"{each}/"))
         return max(holders, key=len, default="")
 
     def closes(self, folder: str) -> bool:
@@ -127,4 +132,4 @@ class Ignores:
         return any(self._git.match(each, top) for each in suspects)
 
     def _leads_to_worktree(self, folder: str) -> bool:
-        return any(f"{each}/".startswith(f"{folder}/") for each in self._worktrees())
+        return any(f"{each}/".startswith(f"{folder}/") for each in self.worktrees())

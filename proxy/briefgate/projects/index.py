@@ -30,14 +30,16 @@ class Index:
     def __init__(self, root: Path, files: Files, ignores: Ignores, stop: threading.Event) -> None:
         self._files, self._ignores, self._stop = files, ignores, stop
         self.names = Names()
-        self.folders = {str(root): Folder("", str(root))}
+        self.top = Folder("", str(root))
+        self.folders = {self.top.location: self.top}
         """By location."""
-        self.new = list(self.folders.values())
+        self.new = [self.top]
         """Folders found since the watcher last emptied this list."""
         self.full = False
 
     def poll(self, folders: Iterable[Folder]) -> None:
         """Read again those that look changed."""
+        self._forget_worktrees()
         for folder in folders:
             if (
                 folder.stamp is None
@@ -84,7 +86,7 @@ class Index:
             if node.kind == "dir" and self._is_indexed(join(folder.path, name))
         }
         for name in folder.subfolders.keys() - wanted.keys():
-            self._drop(folder.subfolders.pop(name))
+            self.forget(folder, name)
         found = {
             name: Folder(join(folder.path, name), location)
             for name, location in wanted.items()
@@ -95,10 +97,20 @@ class Index:
         self.new += found.values()
         return list(found.values())
 
-    def replace(self, holder: Folder, name: str) -> None:
-        """Forget a subfolder that was removed, even if another now has its name."""
+    def forget(self, holder: Folder, name: str) -> None:
+        """Drop a subfolder. If it is still there, the next `refresh` takes it as new."""
         if name in holder.subfolders:
             self._drop(holder.subfolders.pop(name))
+
+    def _forget_worktrees(self) -> None:
+        """A new worktree's folder may have been indexed before it was known as one."""
+        for path in self._ignores.worktrees():
+            *above, name = path.split("/")
+            holder: Folder | None = self.top
+            for step in above:
+                holder = holder and holder.subfolders.get(step)
+            if holder:
+                self.forget(holder, name)
 
     def _is_indexed(self, path: str) -> bool:
         # A worktree inside the root repeats every name, and has an index of its own.

@@ -137,6 +137,11 @@ class Projects:
         return [project for depth, _, project in holders if depth == holders[0][0]]
 
     def _scan_now(self, _: None) -> None:
+        for name, project in self._projects.items():
+            if name not in self._settings.projects and project.root and not project.root.exists():
+                with self._lock:
+                    self._projects = {n: p for n, p in self._projects.items() if p is not project}
+                project.close()
         for folder in self._discover:
             for found in checkouts_below(folder, self._formats.ignored_folders):
                 if checkout := checkout_holding(found, self._discover):

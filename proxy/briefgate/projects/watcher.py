@@ -75,13 +75,13 @@ class Watcher:
             if folder and (change.name != "modified" or name == ".gitignore"):
                 changed.add(folder)
                 if change.name == "deleted":
-                    self._index.replace(folder, normal(name))
+                    self._index.forget(folder, normal(name))
         for folder in changed:
             self._index.refresh(folder)
 
     def _watch_more(self) -> None:
         if not PER_FOLDER:
-            if self._groups or self._start([next(iter(self._index.folders.values()))]):
+            if self._groups or self._start([self._index.top]):
                 self._polled.clear()
             return
         if len(self._groups) == MAX_GROUPS:

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from starlette.routing import Route
 
 from briefgate.briefs import Brief, banner
@@ -17,6 +18,7 @@ from briefgate.projects.tree import lineage
 from briefgate.server.api.handling import Call, endpoint
 
 _MAX_PATH = 4096
+_FURTHER_UP = "is further up than the nearest brief; `briefs.inherit: true` would add it"
 
 
 @endpoint
@@ -108,6 +110,8 @@ def _explain(call: Call, place: Place, written: str) -> dict[str, Any]:
     search, tree, settings = call.services.hub.briefs, place.tree, place.project.settings.briefs
     found = search.for_path(tree, path, settings)
     skipped = list(found.skipped)
+    outer = search.for_path(tree, path, replace(settings, inherit=True)).briefs
+    skipped += (Skip(brief.path, _FURTHER_UP) for brief in outer if brief not in found.briefs)
     folder = tree.nearest_folder(path)
     skipped += (Skip(r.path, r.dormant) for r in search.above(tree, folder, settings) if r.dormant)
     for each in lineage(folder):
