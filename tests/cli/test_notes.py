@@ -77,6 +77,15 @@ def test_a_git_project_on_a_gateway(notes, gate, shop, monkeypatch):
     assert "Handlers" not in (shop / ".briefgate/default/CONTEXT.md").read_text()
 
 
+def test_in_a_worktree_the_brief_is_written_there(notes, shop, monkeypatch):
+    notes("add -c docs 'Pages are short'")
+    git(shop, "worktree", "add", "--quiet", "../next")
+    monkeypatch.chdir(shop.parent / "next")
+    notes("promote Pages")
+    assert git(shop.parent / "next", "status", "--porcelain") == "M docs/_CONTEXT.md"
+    assert git(shop, "status", "--porcelain") == ""
+
+
 def test_share_makes_git_see_the_notes(notes, shop):
     notes("add 'Prices are cents'")
     notes("share")

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from briefgate import ContextManager, ContextUpdate
 from briefgate.core.errors import Forbidden
 from tests.benchmarks.notes_kill import run
-from tests.support.programs import git
+from tests.support.programs import eventually, git
 
 FULL = ContextUpdate("Did it", ["A fact"], ["Stuck"], ["A choice"], "Go on", component="auth")
 PRELUDE = """
@@ -71,7 +72,7 @@ def test_a_persons_sections_survive_two_processes_that_write_notes(manager, spec
                 file.write(sections[-1])
     assert list(map(finish, writers)) == ["", ""]
 
-    assert "".join(sections) in manager.context_file.read_text()
+    assert [text for text in sections if text not in manager.context_file.read_text()] == []
     stored = b"".join(contents(spec).values()).decode()
     assert {stored.count(f"] {name} {n}.") for name in "AB" for n in range(100)} == {1}
 
@@ -90,6 +91,18 @@ def test_an_edit_that_lands_as_the_file_is_replaced_is_kept(manager, monkeypatch
         manager.update_from_result(ContextUpdate(discoveries=["Second"]))
     assert "] Second\n" in manager.get_global_context()
     assert manager.get_global_context().endswith("\n## Mine\nJust in time\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says who has a file open")
+def test_an_edit_that_lands_after_the_file_was_replaced_is_kept(manager, monkeypatch):
+    monkeypatch.setattr("briefgate.notes.disk._PATIENCE_SECONDS", 60)
+    manager.update_from_result(ContextUpdate(discoveries=["First"]))
+    with ThreadPoolExecutor() as pool, manager.context_file.open("a") as editor:
+        pool.submit(manager.update_from_result, ContextUpdate(discoveries=["Second"]))
+        eventually(lambda: "Second" in manager.context_file.read_text())
+        editor.write("\n## Mine\nA slow editor\n")
+    assert "] Second\n" in manager.get_global_context()
+    assert manager.get_global_context().endswith("\n## Mine\nA slow editor\n")
 
 
 def test_a_full_disk_is_reported_and_changes_no_file(manager, spec):

@@ -167,6 +167,20 @@ def test_what_is_told_is_bounded_and_says_so(notebook):
     assert "Some notes are left out" in shown
 
 
+def test_peoples_lists_are_told_from_any_file_and_crowd_nothing_out(notebook, spec):
+    (spec / "components").mkdir(parents=True)
+    many = "".join(f"- Mine {number}\n" for number in range(30))
+    (spec / "CONTEXT.md").write_text(f"## Decisions\n- Use cents\n## Discoveries\n{many}")
+    (spec / "components/src%2Fauth.md").write_text(
+        "## Status\n- Half way\n## Blockers\n- No keys\n"
+    )
+    notebook.record(ContextUpdate(discoveries=["The newest"]), ANYONE)
+    shown = told(notebook, work=AUTH)
+    assert all(x in shown for x in ("Use cents", "Mine 0", "The newest", "Half way", "No keys"))
+    notebook.record(ContextUpdate(resolved=["No keys"]), ANYONE)
+    assert "No keys" not in told(notebook, work=AUTH)
+
+
 def test_review_holds_everything_until_it_is_accepted(any_notebook):
     any_notebook.settings = NoteSettings(review=True)
     any_notebook.record(ContextUpdate(blockers=["CI is red"]), MAIN, reviewed=True)

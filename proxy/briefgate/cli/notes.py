@@ -9,6 +9,7 @@ import click
 from briefgate.cli import notes_checkout
 from briefgate.cli.api import Api, Target, open_api, target_options
 from briefgate.core.text import one_line
+from briefgate.notes.layout import progress
 from briefgate.notes.manifest import parse_manifest
 from briefgate.notes.note import words
 from briefgate.notes.promotion import add_to_brief
@@ -49,7 +50,10 @@ def show(target: Target, component: str, kind: str, archived: bool, as_json: boo
     if as_json:
         click.echo(json.dumps(overview, indent=2))
         return
-    _show_state(overview)
+    for problem in overview["problems"]:
+        click.echo(f"Warning: {problem}", err=True)
+    if any(progress(listed["status"]) for listed in overview["components"]):
+        click.echo(f"{_state(overview)}\n")
     groups: dict[str, list[str]] = {title: [] for _, title in _KINDS.values()}
     for note in overview["notes"]:
         title = _STATES.get(note["state"]) or _KINDS.get(note["kind"], ("", "Other"))[1]
@@ -167,7 +171,7 @@ def init(target: Target, manifest: IO[bytes] | None) -> None:
     """
     body = parse_manifest(manifest.read()).to_dict() if manifest else None
     with open_api(target) as api:
-        _show_state(api.json("POST", f"{_notes(api)}/initialize", body), end="")
+        click.echo(_state(api.json("POST", f"{_notes(api)}/initialize", body)))
 
 
 @command.command()
@@ -184,7 +188,7 @@ def status(target: Target, component: str, status: str, summary: str | None) -> 
         if api.json("POST", _notes(api), update)["held"]:
             click.echo("The change waits for review.")
         else:
-            _show_state(api.json("GET", _notes(api)), end="")
+            click.echo(_state(api.json("GET", _notes(api))))
 
 
 for subcommand in (notes_checkout.pull, notes_checkout.share, notes_checkout.merge):
@@ -225,10 +229,7 @@ def _describe(note: dict[str, Any], *, with_kind: bool = False) -> str:
     return line + click.style(f"  ({credit})", dim=True) if credit else line
 
 
-def _show_state(overview: dict[str, Any], end: str = "\n") -> None:
-    for problem in overview["problems"]:
-        click.echo(f"Warning: {problem}", err=True)
-    if overview["total"] or not end:
-        lines = [f"{overview['complete']}/{overview['total']} components complete"]
-        lines += [one_line(f"{c['id']}: {c['status']}") for c in overview["components"]]
-        click.echo("\n  ".join(lines) + end)
+def _state(overview: dict[str, Any]) -> str:
+    lines = [f"{overview['complete']}/{overview['total']} components complete"]
+    lines += [one_line(f"{c['id']}: {c['status']}") for c in overview["components"]]
+    return "\n  ".join(lines)

@@ -224,7 +224,9 @@ def _classify(raw: str, title: str) -> Line:
     if kind and (item := _ITEM.match(bare)):
         if says_nothing(item[1]):
             return Line(raw, text, Role.EMPTY)
-        return Line(raw, text, Role.NOTE, Note.parse(kind, item[1]))
+        note = Note.parse(kind, item[1])
+        if note.time or kind is not Kind.STATUS:
+            return Line(raw, text, Role.NOTE, note)
     return Line(raw, text, Role.TEXT)
 
 

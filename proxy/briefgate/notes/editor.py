@@ -80,8 +80,10 @@ class Editor:
         return True
 
     def resolve(self, chosen: Callable[[Note], bool]) -> None:
-        gone = self.draft.edit(CONTEXT).remove(lambda n: n.kind is Kind.BLOCKER and chosen(n))
-        self._archive(CONTEXT).add((replace(n, kind=Kind.RESOLVED), more) for n, more in gone)
+        for name in self.draft.current():  # a person may have written one in any of them
+            if any(map(chosen, self.draft.document(name).notes(Kind.BLOCKER))):
+                gone = self.draft.edit(name).remove(lambda n: n.kind is Kind.BLOCKER and chosen(n))
+                self._archive(CONTEXT).add((replace(n, kind=Kind.RESOLVED), x) for n, x in gone)
 
     def finish(self) -> None:
         """Bring the state up to date, keep the files short, and save."""
@@ -134,7 +136,8 @@ class Editor:
 
     def _blockers_named(self, request: Note) -> list[Note]:
         """By id or by text; failing that, the one blocker whose text holds or is held in it."""
-        blockers = self.draft.document(CONTEXT).notes(Kind.BLOCKER)
+        documents = map(self.draft.document, self.draft.current())
+        blockers = [blocker for document in documents for blocker in document.notes(Kind.BLOCKER)]
         if by_id := [blocker for blocker in blockers if blocker.id == request.words]:
             return by_id
         blockers = [b for b in blockers if not request.branch or b.branch in ("", request.branch)]

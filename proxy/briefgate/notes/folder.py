@@ -7,8 +7,6 @@ changed since we read it is merged, never overwritten.
 """
 
 import os
-import stat
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from briefgate.core.errors import Forbidden, Unavailable
 from briefgate.core.lru import LRU
+from briefgate.notes.disk import read_settled, wait_for_writers, write_new
 from briefgate.notes.layout import ADDED, PATTERNS, WORK, is_ours
 from briefgate.notes.merge import merge
 
@@ -53,7 +52,7 @@ class Folder:
             stamp = found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
             if (cached := self._contents.get(name)) and cached[0] == stamp:
                 return cached[1]
-            if (data := _content(self.locate(name))) is not None:
+            if (data := read_settled(self.locate(name))) is not None:
                 self._contents.put(name, (stamp, data), len(data) + 100)
             return data
 
@@ -115,7 +114,7 @@ class _Transaction:
             if not os.path.lexists(ignore := self._folder.path / ".gitignore"):
                 self._stage("new", IGNORE.encode()).replace(ignore)
             self._stage("new", b"*\n").replace(self._work / ".gitignore")
-        if journal := _content(self._folder.locate(_JOURNAL)):
+        if journal := read_settled(self._folder.locate(_JOURNAL)):
             with suppress(msgspec.DecodeError):
                 changes = msgspec.msgpack.decode(journal, type=_Changes)
                 self._commit({name: changes[name] for name in changes if is_ours(name)})
@@ -147,14 +146,15 @@ class _Transaction:
         replaced.unlink(missing_ok=True)
         with suppress(OSError):
             os.link(path, replaced)
-        if (current := _content(path)) != old and path.suffix == ".md":
+        if (current := read_settled(path)) != old and path.suffix == ".md":
             staged = self._stage("new", (new := _merge(old, current, new)) or b"", like=path)
         if new is None:
             staged.unlink()
             path.unlink(missing_ok=True)
         else:
             staged.replace(path)
-        if (late := _content(replaced)) not in (current, None) and path.suffix == ".md":
+        wait_for_writers(replaced)
+        if (late := read_settled(replaced)) not in (current, None) and path.suffix == ".md":
             both = _merge(current, late, new)
             self._install(path, new, both, self._stage("new", both or b"", like=path))
         replaced.unlink(missing_ok=True)
@@ -163,36 +163,8 @@ class _Transaction:
         return write_new(self._work / name, data, like)
 
 
-def write_new(path: Path, data: bytes, like: Path | None = None) -> Path:
-    """Write a file that is about to be renamed into place, with the permissions of `like`."""
-    path.unlink(missing_ok=True)
-    try:
-        with path.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if like and like.exists():
-            path.chmod(stat.S_IMODE(like.stat().st_mode))
-    except OSError:
-        path.unlink(missing_ok=True)
-        raise
-    return path
-
-
 def _merge(base: bytes | None, edited: bytes | None, new: bytes | None) -> bytes | None:
     try:
         return merge(base, edited, new)
     except ValueError as error:
         raise OSError(0, f"a file is not text ({error})") from None
-
-
-def _content(path: Path) -> bytes | None:
-    try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise OSError(0, f"{path.name} is not a regular file")
-        if not (data := path.read_bytes()):
-            time.sleep(0.02)  # an editor may have emptied it, and be about to write
-            data = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    return data

@@ -6,9 +6,8 @@ from enum import StrEnum
 from typing import Any
 
 from briefgate.core.errors import NotFound
-from briefgate.notes.components import component_file
 from briefgate.notes.editor import count_complete, status_of
-from briefgate.notes.layout import ADDED, ARCHIVE, CONTEXT, DECISIONS, REVIEW
+from briefgate.notes.layout import ADDED, ARCHIVE, REVIEW
 from briefgate.notes.note import Note
 from briefgate.notes.shelf import Reader
 
@@ -21,7 +20,7 @@ class State(StrEnum):
 
 def files_in(reader: Reader, state: State) -> list[str]:
     if state is State.CURRENT:
-        return [CONTEXT, DECISIONS, *map(component_file, reader.components())]
+        return reader.current()
     names = reader.files.names(REVIEW if state is State.PENDING else ARCHIVE)
     return [name for name in names if name.endswith(".md")]
 

@@ -21,30 +21,39 @@ def merge(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes
         return theirs
     if theirs in (base, None) or ours is None:
         return theirs if ours is None else ours
-    merged = Document.parse(ours)
-    old, own = _by_title(Document.parse(base or b"")), _by_title(merged)
-    other = _by_title(Document.parse(theirs or b""))
-    order = _union(list(own), list(other))
-    merged.sections = []
-    for key in dict.fromkeys(order):
-        section = Section(key[0], _merge_lines(*(side.get(key, []) for side in (old, own, other))))
-        heading = (own.get(key) or other.get(key) or [])[:1]
-        if key[0] and section.lines and section.lines[0].role is not Role.HEADING:
-            section.lines[:0] = heading  # one side removed the section and the other added to it
-        if section.lines:
-            _tidy(section)
-            merged.mark_if_empty(section)
-            merged.sections.append(section)
+    old, own, other = (Document.parse(data or b"") for data in (base, ours, theirs))
+    sides = list(map(_by_title, (old, own, other)))
+    raws = []
+    for key in dict.fromkeys(_union(list(sides[1]), list(sides[2]))):
+        versions = [side.get(key, []) for side in sides]
+        section = Section(key[0], _merge_lines(*versions))
+        if any(line.text.strip() for line in section.lines) and not _headings(section.lines):
+            # One side removed the section, and the other added to it.
+            section.lines[:0] = _headings(versions[1] + versions[2])[:1]
+        _tidy(section)
+        raws += [line.raw for line in section.lines]
+    merged = Document.parse(own.spelling.join(raws))
+    for section in merged.sections:
+        merged.mark_if_empty(section)
     return bytes(merged)
 
 
 def _by_title(document: Document) -> dict[tuple[str, int], list[Line]]:
+    """Blank lines go with the heading below them, as whoever added that section typed them."""
     seen: Counter[str] = Counter()
     sections = {}
+    above: list[Line] = []
     for section in document.sections:
+        lines = list(section.lines)
+        while above and not above[-1].text.strip():
+            lines.insert(0, above.pop())
         seen[section.title] += 1
-        sections[section.title, seen[section.title]] = section.lines
+        above = sections[section.title, seen[section.title]] = lines
     return sections
+
+
+def _headings(lines: list[Line]) -> list[Line]:
+    return [line for line in lines if line.role is Role.HEADING]
 
 
 def _merge_lines(base: list[Line], ours: list[Line], theirs: list[Line]) -> list[Line]:

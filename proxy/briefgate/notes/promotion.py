@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from briefgate.core.errors import Forbidden, InvalidInput, Unavailable
-from briefgate.notes.folder import write_new
+from briefgate.notes.disk import write_new
 from briefgate.notes.lines import readable, split
 from briefgate.notes.note import words
 

@@ -9,9 +9,9 @@ from typing import Protocol
 
 from briefgate.core.errors import InvalidInput, Unavailable
 from briefgate.core.lru import LRU
-from briefgate.notes.components import COMPONENTS, component_of
+from briefgate.notes.components import COMPONENTS, component_file, component_of
 from briefgate.notes.document import Document
-from briefgate.notes.layout import ADDED, template
+from briefgate.notes.layout import ADDED, CONTEXT, DECISIONS, template
 from briefgate.notes.manifest import Component, Manifest, parse_manifest
 
 log = logging.getLogger("briefgate")
@@ -74,6 +74,10 @@ class Reader:
     def components(self) -> tuple[str, ...]:
         """Those that have a file."""
         return _components(self.files.names(COMPONENTS))
+
+    def current(self) -> list[str]:
+        """The names of the files that agents are told from."""
+        return [CONTEXT, DECISIONS, *map(component_file, self.components())]
 
 
 class Draft(Reader):

@@ -14,6 +14,7 @@ from briefgate.notes.components import check_component
 from briefgate.notes.listing import State, describe
 from briefgate.notes.note import Kind, Note, safe
 from briefgate.notes.promotion import BRIEF, add_to_brief
+from briefgate.projects.folder_project import FolderProject
 from briefgate.server.api.handling import WORKFLOW, Call, endpoint
 
 
@@ -98,14 +99,15 @@ def plan_promotion(call: Call) -> dict[str, Any]:
 def promote_note(call: Call) -> dict[str, str]:
     """Move a note into its folder's _CONTEXT.md. Needs an admin key."""
     note, folder, text = _promotion(call)
-    if call.project.root is None:
+    if not isinstance(project := call.project, FolderProject):
         raise Refusal(
             409,
             "The gateway cannot write to this project's repository. "
             f"Run `briefgate notes promote {note.id}` in a checkout, and commit the brief.",
         )
     with _notebook(call).edit() as editor:
-        promoted = add_to_brief(call.project.root, folder, text)
+        # Worktrees share their notes, but a brief belongs to the branch that is checked out.
+        promoted = add_to_brief(project.home, folder, text)
         curation.erase(editor, note)
     call.audit("notes.promote", f"{call.workflow}: {note.id} to {promoted.path}")
     return promoted._asdict()
