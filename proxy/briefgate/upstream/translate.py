@@ -4,6 +4,7 @@ Replies come back as the bytes of the client's dialect, so nothing above treats 
 """
 
 import asyncio
+import logging
 import os
 import re
 import warnings
@@ -15,7 +16,7 @@ from briefgate.config.settings import Model, Settings
 from briefgate.core.errors import ConfigError, Refusal
 from briefgate.upstream.base import Headers, Outbound, ReadyReply, Reply, header
 from briefgate.upstream.translate_request import arguments
-from briefgate.upstream.translate_stream import ResponsesMender
+from briefgate.upstream.translate_stream import ResponsesMender, mend_response
 from briefgate.wire import DIALECTS, MAIN_ROUTES, sse
 from briefgate.wire.codec import Json, dumps
 
@@ -74,7 +75,8 @@ class Translator:
             }
         result = await getattr(self._router, _METHODS[outbound.dialect])(**fields)
         if not fields.get("stream"):
-            return ReadyReply(200, dumps(_plain(result)))
+            mend = mend_response if outbound.dialect == "responses" else dict
+            return ReadyReply(200, dumps(mend(_plain(result))))
         frames = _frames(outbound.dialect, result)
         # Some providers are only called now, and their refusal should keep its status.
         return _Stream(await anext(frames, b""), frames)
@@ -132,6 +134,9 @@ def _make_router(settings: Settings) -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    for name in ("LiteLLM", "LiteLLM Router"):
+        # Without handlers of their own, they write in the format of our log.
+        logging.getLogger(name).handlers.clear()
     # Agents retry by themselves, and each try here would multiply theirs.
     defaults = {"num_retries": 0, "timeout": settings.limits.upstream_silence_seconds}
     try:
@@ -150,9 +155,11 @@ def _deployment(model: Model, settings: Settings) -> Json:
     # With nothing to turn to, resting a deployment would only hide its real error behind a 429.
     if not (twins or any(model.model_name in each or "*" in each for each in fallbacks)):
         defaults["cooldown_time"] = 0
-    # A server that calls itself OpenAI-compatible has Chat, and seldom has Responses.
+    # A server that calls itself OpenAI-compatible has Chat, and seldom Responses or the web
+    # search that Codex always asks for.
     if given.get("api_base") and str(given.get("model")).startswith(("openai/", "hosted_vllm/")):
         defaults["use_chat_completions_api"] = True
+        defaults["additional_drop_params"] = ["web_search_options"]
     return {
         "model_name": model.model_name,
         "litellm_params": defaults | given,
@@ -171,7 +178,7 @@ def _count_tokens(fields: Json) -> int:
 
 def _plain(value: Any) -> Json:
     if isinstance(value, dict):
-        return value
+        return {key: item for key, item in value.items() if key != "_hidden_params"}
     return dict(value.model_dump(mode="json", exclude_none=True, warnings=False))
 
 

@@ -1,4 +1,4 @@
-"""Mends the Responses streams that litellm makes out of other dialects.
+"""Mends the Responses replies that litellm makes out of other dialects.
 
 Codex builds its history from `output_item.done` events, in the order of their arrival. litellm
 ends a text after the calls that follow it, and gives a reasoning item's signature only in the
@@ -12,6 +12,16 @@ from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str
 
 _CLOSING = ("response.completed", "response.incomplete", "response.failed")
 _CUSTOM_INPUT = "response.custom_tool_call_input"
+
+
+def mend_response(response: Json) -> Json:
+    """litellm words reasoning as a message here, though it streams it as a summary."""
+    for item in as_list(response.get("output")):
+        parts = as_list(item.get("content"))
+        if item.get("type") == "reasoning" and item.pop("role", None):
+            item.pop("content", None)
+            item["summary"] = [{"type": "summary_text", "text": p.get("text", "")} for p in parts]
+    return response
 
 
 class ResponsesMender:
@@ -35,7 +45,7 @@ class ResponsesMender:
             self._done[index] = event
             yield from self._release()
         elif kind in _CLOSING:
-            self._sign(as_list(as_dict(event.get("response")).get("output")))
+            self._sign(as_list(mend_response(as_dict(event.get("response"))).get("output")))
             for waiting in sorted(self._done):
                 yield from self._finish(waiting)
             yield event
