@@ -74,6 +74,8 @@ def replay(recording: dict[str, Any], workspace: str, *, faithful: bool) -> Outc
                     outcome.faults.append(f"request {at}: {answer.status_code} {answer.text}")
                 asked = provider.requests[before:]
                 seen.append(asked[0] if asked and answer.is_success else None)
+        # The server relays a request even when its own part fails, and only warns.
+        outcome.faults += [line for line in gate.log.splitlines() if " warning: " in line]
     _check_histories(sent, seen, outcome)
     if last := seen[last_main]:
         _check_changes(last, outcome)
