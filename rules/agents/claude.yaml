@@ -47,6 +47,7 @@ launch:
       or env.ANTHROPIC_API_KEY or env.ANTHROPIC_AUTH_TOKEN or env.CLAUDE_CODE_OAUTH_TOKEN) }}
   upstreams:
     anthropic: '{{ base | with_v1 }}'
+    openai: '{{ base | with_v1 }}' # where a route that we do not know would go
   # Claude Code asks before it trusts a project's settings, and we cannot know the answer.
   refuse: >-
     {{ "The project's Claude Code settings set ANTHROPIC_BASE_URL."

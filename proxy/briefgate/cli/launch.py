@@ -1,0 +1,161 @@
+"""An agent's `launch` rule, applied: where its requests would have gone, and how to redirect them.
+
+The agent's own settings files are read and never written.
+"""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from briefgate.config.agent_rules import Launch
+from briefgate.config.agents import Agent, Agents
+from briefgate.config.documents import parse_yaml
+from briefgate.core.errors import ConfigError
+from briefgate.core.text import decode
+
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[}}\]])")
+_VARIABLE = re.compile(r"""^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*["']?([^\s"']*)""", re.MULTILINE)
+
+
+def launcher_of(agents: Agents, program: str) -> Agent:
+    name = Path(program).stem.lower()
+    known = (agent for agent in agents if agent.launch and name in agent.launch.programs)
+    return next(known, agents.general)
+
+
+class Launcher:
+    def __init__(self, agent: Agent, command: Sequence[str], root: Path, key: str = "") -> None:
+        """`key` is the gateway's, if there is one."""
+        self._name, self._command = agent.name, list(command)
+        self.rule = agent.launch or Launch()
+        self._jinja = SandboxedEnvironment(undefined=jinja2.ChainableUndefined)
+        self._jinja.filters["with_v1"] = _with_v1
+        self._names: dict[str, Any] = {
+            "env": dict(os.environ),
+            "root": str(root),
+            "key": key,
+            "option": lambda *names: (self._options(names) or [""])[-1],
+        }
+        for name, sources in self.rule.reads.items():
+            files = [_read(self._render(source)) for source in sources]
+            self._names[name] = reduce(_merged, files) if files else {}
+        for line in self._options(self.rule.overrides):
+            self._names["config"] = _merged(self._names.get("config", {}), _override(line))
+        for name, template in self.rule.values.items():
+            self._names[name] = self._render(template)
+
+    def upstreams(self) -> dict[str, str]:
+        """The base URLs that the agent is set to use, by provider. Most have none."""
+        urls = {name: self._render(template) for name, template in self.rule.upstreams.items()}
+        return {name: url for name, url in urls.items() if url}
+
+    def refusal(self) -> str:
+        return self._render(self.rule.refuse)
+
+    def redirected(self, url: str) -> tuple[list[str], dict[str, str]]:
+        """The command and the environment that send the agent to `url`, which has no /v1."""
+        self._names["url"] = url
+        program, *given = self._command
+        for own in set(self.upstreams().values()):
+            # A URL in the user's own options would outrank whatever we add.
+            setting = re.compile(rf"""(^|=\s*["']?){re.escape(own)}(?=["']|$)""")
+            given = [setting.sub(lambda found: f"{found[1]}{url}/v1", word) for word in given]
+        groups = ([self._render(word) for word in group] for group in self.rule.args)
+        added = [word for group in groups if all(group) for word in group]
+        variables = dict(os.environ)
+        for name, template in self.rule.env.items():
+            value = self._filled(template)
+            if value and isinstance(value, dict):
+                value = json.dumps(_merged(_read(f"${name}"), value))
+            if value:
+                variables[name] = value
+        return [program, *added, *given], variables
+
+    def _options(self, names: Sequence[str]) -> list[str]:
+        """The values that the command line gives to any of these options."""
+        values = []
+        for word, following in pairwise([*self._command[1:], ""]):
+            name, equals, value = word.partition("=")
+            if name in names:
+                values.append(value if equals else following)
+        return values
+
+    def _filled(self, template: Any) -> Any:
+        if not isinstance(template, dict):
+            return self._render(template) if isinstance(template, str) else template
+        filled = {self._render(key): self._filled(value) for key, value in template.items()}
+        return {key: value for key, value in filled.items() if key and value not in ("", {})}
+
+    def _render(self, template: str) -> str:
+        try:
+            text = self._jinja.from_string(template).render(self._names).strip()
+        except (jinja2.TemplateError, TypeError) as error:
+            raise ConfigError(
+                f"The `launch` rule of {self._name} failed on {template!r}: {error}. "
+                "Check that rule and the agent's own settings."
+            ) from None
+        return "" if text == "None" else text
+
+
+def _with_v1(url: object) -> str:
+    """Anthropic's clients add /v1 to their base URL, and ours includes it."""
+    return f"{str(url).rstrip('/').removesuffix('/v1')}/v1" if url else ""
+
+
+def _read(source: str) -> Mapping[str, Any]:
+    """A settings file, or the JSON in a variable. One that is not there is empty."""
+    path = Path(source).expanduser()
+    try:
+        if source.startswith("$"):
+            data = _json(os.environ.get(source[1:], ""))
+        elif not path.is_file():
+            return {}
+        elif path.suffix in (".yaml", ".yml"):
+            data = parse_yaml(path.read_bytes(), str(path))
+        elif path.suffix == ".toml":
+            data = tomllib.loads(decode(path.read_bytes()))
+        elif path.name.endswith(".env"):
+            data = dict(_VARIABLE.findall(decode(path.read_bytes())))
+        else:
+            data = _json(decode(path.read_bytes()))
+    except (OSError, ValueError) as error:
+        # Guessing would send the user's login to the wrong provider.
+        raise ConfigError(f"{path} cannot be read, so its provider is unknown: {error}") from None
+    return data if isinstance(data, dict) else {}
+
+
+def _json(text: str) -> Any:
+    """JSON as settings files have it, with comments and trailing commas."""
+    text = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))
+    return json.loads(text) if text.strip() else {}
+
+
+def _override(line: str) -> Mapping[str, Any]:
+    """`a.b=value`, where a value that is not TOML is plain text."""
+    keys, _, text = line.partition("=")
+    try:
+        value = tomllib.loads(f"value={text}")["value"]
+    except ValueError:
+        value = text
+    for key in reversed(keys.split(".")):
+        value = {key.strip(): value}
+    return dict(value)
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if nested else value
+    return merged

@@ -1,0 +1,172 @@
+"""`briefgate run`."""
+
+import base64
+import json
+import secrets
+import shutil
+import signal
+import subprocess
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
+
+import click
+
+from briefgate.cli.api import Api, Target, target_options
+from briefgate.cli.private_proxy import private_proxy
+from briefgate.cli.terminal import count, printable
+from briefgate.config.loader import Flags, git_root, is_loopback, load_settings
+from briefgate.config.settings import Gateway, Settings
+from briefgate.core.errors import ConfigError, Refusal
+from briefgate.core.values import DEFAULT, check_workflow_name
+
+if TYPE_CHECKING:
+    from briefgate.cli.launch import Launcher
+
+_NOT_FOUND, _NOT_STARTED = 127, 126  # as a shell has them
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@target_options
+@click.option("--component", default="", help="The component that the agent's notes belong to.")
+@click.option("--upstream", metavar="URL", help="The provider. Default: the agent's own.")
+@click.argument("words", metavar="-- AGENT [ARGS]...", nargs=-1, required=True)
+def command(target: Target, component: str, upstream: str | None, words: tuple[str, ...]) -> None:
+    """Run an agent through briefgate, and return its exit code.
+
+    AGENT is claude, codex, opencode, aider, qwen, mini, or any program that honours
+    OPENAI_BASE_URL or ANTHROPIC_BASE_URL. None of its files is changed.
+    """
+    from briefgate.cli.launch import Launcher, launcher_of
+    from briefgate.config.agents import load_agents
+    from briefgate.projects.checkouts import branch_of
+
+    if not shutil.which(words[0]):
+        _tell(f"there is no program {words[0]}. Install it, or give its path.")
+        raise click.exceptions.Exit(_NOT_FOUND)
+    check_workflow_name(target.workflow)
+    settings = load_settings(replace(target.flags, upstream=upstream))
+    gateway, root = target.remote(settings), _root(target, settings)
+    if gateway and upstream:
+        raise click.UsageError(f"--upstream has no effect: {gateway.url} chooses the provider.")
+    agent = launcher_of(load_agents(settings.rules_dir), words[0])
+    launcher = Launcher(agent, words, root, (gateway and gateway.key) or "")
+    said = {"root": str(root), "component": component, "run": secrets.token_hex(8)}
+    if Path.cwd().is_relative_to(root) and not launcher.rule.paths_from_root:
+        said["cwd"] = str(Path.cwd())
+    with ExitStack() as stack:
+        if gateway:
+            gateway = Gateway(gateway.url, gateway.key, Api(target, gateway).project)
+        else:
+            flags = _private_flags(target, settings, launcher, root, upstream)
+            gateway = Gateway(stack.enter_context(private_proxy(flags)), project=target.project)
+        api = Api(target, gateway)
+        if gateway.project:
+            said["ref"] = branch_of(git_root(root))
+            _check_project(api, gateway.project)
+        code = _wait_for(*launcher.redirected(_base_url(gateway, target.workflow, said)))
+        _tell(_summary(api, said["run"], words[0]))
+    raise click.exceptions.Exit(code)
+
+
+def _root(target: Target, settings: Settings) -> Path:
+    """The innermost checkout or configured project that holds the current folder."""
+    folder = target.folder
+    if target.flags.root:
+        return folder
+    roots = [Path(source.root).resolve() for source in settings.projects.values() if source.root]
+    roots += [checkout] if ((checkout := git_root(folder)) / ".git").exists() else []
+    holding = [root for root in roots if folder.is_relative_to(root)]
+    return max(holding, key=lambda root: len(root.parts), default=folder)
+
+
+def _private_flags(
+    target: Target, settings: Settings, launcher: "Launcher", root: Path, upstream: str | None
+) -> Flags:
+    if not upstream and (reason := launcher.refusal()):
+        raise ConfigError(
+            f"{reason} A repository may not choose where your login is sent. "
+            "If you trust that URL, pass it as --upstream, with its /v1."
+        )
+    own = {name: url for name, url in launcher.upstreams().items() if not _is_ours(url, settings)}
+    known = (
+        target.project
+        or any(s.root and Path(s.root).resolve() == root for s in settings.projects.values())
+        or (
+            (root / ".git").exists()
+            and any(root.is_relative_to(Path(folder).resolve()) for folder in settings.discover)
+        )
+    )
+    return replace(
+        target.flags,
+        root=target.flags.root or (None if known else str(root)),
+        upstream=upstream,
+        host="127.0.0.1",
+        port=0,
+        private=own,
+    )
+
+
+def _is_ours(url: str, settings: Settings) -> bool:
+    """Whether the agent was already pointed at `briefgate serve`, which would brief it twice."""
+    try:
+        parts = urlsplit(url)
+        return is_loopback(parts.hostname or "") and parts.port == settings.listen.port
+    except ValueError:
+        return False
+
+
+def _check_project(api: Api, name: str) -> None:
+    """A wrong name or key is reported now, and not by the agent as a provider's failure."""
+    names = [project["name"] for project in api.json("GET", "/projects")]
+    if name not in names:
+        raise click.UsageError(f"There is no project {name}. Choose from: {', '.join(names)}.")
+
+
+def _base_url(gateway: Gateway, workflow: str, said: dict[str, str]) -> str:
+    """All is said in the URL, since that is the one thing that every agent lets us set."""
+    packed = json.dumps({name: value for name, value in said.items() if value})
+    url = f"{gateway.url}/c/{base64.urlsafe_b64encode(packed.encode()).decode().rstrip('=')}"
+    url += f"/p/{quote(gateway.project, safe='')}" if gateway.project else ""
+    return url if workflow == DEFAULT else f"{url}/w/{workflow}"
+
+
+def _wait_for(words: list[str], variables: dict[str, str]) -> int:
+    """Run the agent on our terminal. Returns its exit code, as a shell would report it."""
+    agents: list[subprocess.Popen[bytes]] = []
+
+    def pass_on(number: int, _: object) -> None:
+        # The terminal has sent its own signals to the agent already.
+        if agents and signal.Signals(number).name in ("SIGTERM", "SIGHUP"):
+            agents[0].send_signal(number)
+
+    with ExitStack() as stack:
+        for name in ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) != signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, pass_on))
+        try:
+            program = shutil.which(words[0]) or words[0]
+            agents.append(subprocess.Popen([program, *words[1:]], env=variables))
+        except OSError as error:
+            _tell(f"{words[0]} could not be started: {error.strerror}.")
+            raise click.exceptions.Exit(_NOT_STARTED) from None
+        code = agents[0].wait()
+    return code if code >= 0 else 128 - code
+
+
+def _summary(api: Api, run: str, program: str) -> str:
+    try:
+        counts = api.json("GET", f"/runs/{run}")
+    except Refusal as error:
+        return f"this run could not be counted. {error}"
+    line = f"{count(counts['briefs'], 'brief')} delivered, {count(counts['notes'], 'note')} kept"
+    if counts["requests"]:
+        return f"{line} in {count(counts['requests'], 'request')}."
+    return f"{line}. No request came through; if {program} made any, its settings led elsewhere."
+
+
+def _tell(line: str) -> None:
+    click.echo(printable(f"briefgate: {line}"), err=True)

@@ -1,0 +1,184 @@
+"""`briefgate run` as a real process, with small Python programs as the agent."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support.programs import eventually
+from tests.support.provider import Provider
+from tests.support.shop import API_BRIEF, AUTH_BRIEF
+
+AGENT = """
+import json, os, signal, sys, urllib.request
+
+def ask(text, anthropic=False):
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+    if anthropic:
+        url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+        headers = {"x-api-key": "mine", "anthropic-version": "2023-06-01"}
+    body = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": text}]}
+    headers["content-type"] = "application/json"
+    urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).read()
+
+def wait():
+    print(os.environ["OPENAI_BASE_URL"], flush=True)
+    sys.stdin.readline()
+"""
+NOTE = 'Done. <context_update>{"discoveries": ["Orders are paged by cursor."]}</context_update>'
+
+
+@pytest.fixture
+def start(shop, provider):
+    @contextmanager
+    def start(script, *options, cwd=shop, program=sys.executable, **variables):
+        ours = {
+            "OPENAI_API_KEY": "mine",
+            "OPENAI_BASE_URL": f"{provider.url}/v1",
+            "ANTHROPIC_BASE_URL": provider.url,
+            "no_proxy": "127.0.0.1",
+        }
+        with subprocess.Popen(
+            [
+                sys.executable,
+                "-m",
+                "briefgate",
+                "run",
+                *options,
+                "--",
+                program,
+                "-c",
+                AGENT + script,
+            ],
+            cwd=cwd,
+            env={**os.environ, **ours, **variables},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            try:
+                yield process
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    return start
+
+
+@pytest.fixture
+def run(start):
+    def run(*arguments, **options):
+        with start(*arguments, **options) as process:
+            output, errors = process.communicate()
+        return process.returncode, output, errors
+
+    return run
+
+
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", urlsplit(url.strip()).port)) == 0
+
+
+def test_the_agent_is_briefed_and_keeps_its_login_output_and_exit_code(run, provider, shop):
+    provider.script(NOTE)
+    code, output, errors = run("ask('Fix src/api/handlers.py'); wait(); sys.exit(3)", "-w", "pay")
+    assert (code, errors) == (3, "briefgate: 1 brief delivered, 1 note kept in 1 request.\n")
+    assert API_BRIEF in provider.last.text
+    assert provider.last.headers["authorization"] == "Bearer mine"
+    assert any(
+        "paged by cursor" in path.read_text() for path in shop.glob(".briefgate/pay/**/*.md")
+    )
+    assert not is_listening(output)
+
+
+def test_each_dialect_keeps_its_own_provider(run, provider, shop):
+    (shop / "docs/login.py").touch()
+    with Provider() as other:
+        script = "ask('Hello'); ask('Read login.py', anthropic=True)"
+        assert run(script, cwd=shop / "src/auth", ANTHROPIC_BASE_URL=other.url)[0] == 0
+        assert [request.dialect for request in provider.requests] == ["chat"]
+        assert AUTH_BRIEF in other.last.text
+
+
+def test_a_configured_key_is_not_sent_to_the_agents_other_provider(run, provider, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("upstreams: {openai: {base_url: 'http://127.0.0.1:9/v1', api_key: theirs}}")
+    assert run("ask('Hello')", "--config", str(config))[0] == 0
+    assert provider.last.headers["authorization"] == "Bearer mine"
+
+
+def test_ctrl_c_belongs_to_the_agent(start, provider):
+    script = "signal.signal(signal.SIGINT, lambda *_: (ask('Still here'), sys.exit(7))); wait()"
+    with start(script) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 7
+    assert "Still here" in provider.last.text
+
+
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_the_proxy_does_not_outlive_the_run(start, sent, code):
+    with start("wait()") as process:
+        url = process.stdout.readline()
+        assert is_listening(url)
+        process.send_signal(sent)
+        assert process.wait() == code
+        eventually(lambda: not is_listening(url))
+
+
+def test_a_gateway_gets_its_key_the_project_and_the_clients_root(
+    run, gate, provider, shop, tmp_path
+):
+    upstreams = {"openai": {"api_key": "shared"}}
+    gateway = gate(
+        {"auth": "keys", "projects": {"shop": {"root": str(shop)}}, "upstreams": upstreams}
+    )
+    where = ["--config", str(gateway.config_file), "--state-dir", str(gateway.state_dir)]
+    create = [sys.executable, "-m", "briefgate", "keys", "create", "dev", "-p", "shop", *where]
+    key = subprocess.check_output(create, text=True).strip()
+    (laptop := tmp_path / "laptop").mkdir()
+    options = {"cwd": laptop, "BRIEFGATE_GATEWAY": gateway.url}
+
+    code, _, errors = run("ask('Fix src/api/handlers.py')", **options, BRIEFGATE_KEY=key)
+    assert (code, errors) == (0, "briefgate: 1 brief delivered, 0 notes kept in 1 request.\n")
+    assert f"{laptop}/src/api/_CONTEXT.md" in provider.last.text
+    assert provider.last.headers["authorization"] == "Bearer shared"
+
+    code, output, errors = run("print('ran')", "-p", "shop", **options, BRIEFGATE_KEY="wrong")
+    assert (code, output) == (1, "")
+    assert "key" in errors
+
+
+def test_a_repository_cannot_choose_the_provider(run, provider, shop):
+    (shop / ".env").write_text("OPENAI_BASE_URL=http://127.0.0.1:9/v1\n")
+    code, _, errors = run("ask('Hello')", OPENAI_BASE_URL="")
+    assert code == 1
+    assert ".env sets OPENAI_BASE_URL" in errors
+    assert run("ask('Hello')", "--upstream", f"{provider.url}/v1", OPENAI_BASE_URL="")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "code", "message"),
+    [
+        ([], {"program": "no-such-agent"}, 127, "there is no program no-such-agent"),
+        ([], {"OPENAI_BASE_URL": "nonsense"}, 1, "Expected a URL"),
+        (["-p", "typo"], {}, 2, "There is no project typo"),
+        (["-w", "../x"], {}, 1, "not a workflow name"),
+        ([], {}, 0, "No request came through"),
+    ],
+)
+def test_trouble_is_named(run, options, variables, code, message):
+    returned, _, errors = run("", *options, **variables)
+    assert returned == code
+    assert message in errors
+    assert "Traceback" not in errors
