@@ -1,6 +1,7 @@
 import os
 import shutil
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -21,56 +22,82 @@ def out_of_watches(*paths, **options):
     yield
 
 
-@pytest.fixture(params=["per folder", "recursive", "out of watches", "unwatched"])
-def tree(request, open_projects, shop, monkeypatch):
-    # With the slow round off, only the mechanism under test can notice a change.
+@pytest.fixture
+def worktrees():
+    return []
+
+
+@pytest.fixture
+def stepped(shop, worktrees, monkeypatch):
+    """An index of `shop`, and a watcher that the test steps itself, without its slow round."""
     monkeypatch.setattr(watcher, "_SWEEPS_PER_STEP", 0)
+    write(shop, {"node_modules/a/b.js": "", "out/c.js": "", ".gitignore": "out\n"})
+    files, stop = Files(shop), threading.Event()
+    ignores = Ignores(FORMATS, lambda path: files.read_optional(f"{shop}/{path}"), worktrees.copy)
+    index = Index(shop, files, ignores, stop)
+    index.refresh(index.top)
+    with closing(watcher.Watcher(index, "shop", stop)) as watching:
+        yield index, watching
+
+
+@pytest.fixture(params=["per folder", "recursive", "out of watches", "unwatched"])
+def named(request, open_projects, shop, monkeypatch):
+    """Looks a name up, after each way of keeping the index current has had a turn."""
+    if request.param == "unwatched":
+        return open_projects(shop=shop).named("shop").tree().named
     monkeypatch.setattr(watcher, "PER_FOLDER", request.param != "recursive")
     if request.param == "out of watches":
         monkeypatch.setattr(watchfiles, "watch", out_of_watches)
-    return open_projects(shop=shop, watch=request.param != "unwatched").named("shop").tree()
+    index, watching = request.getfixturevalue("stepped")
+
+    def look_up(name):
+        time.sleep(0.05)  # watchfiles can drop an event that arrives while it hands others over
+        watching.step()
+        return index.names.paths(name)
+
+    return look_up
 
 
-def names_become(tree, name, *paths):
-    eventually(lambda: sorted(tree.named(name)) == list(paths))
+def names_become(named, name, *paths):
+    eventually(lambda: sorted(named(name)) == list(paths))
 
 
-def test_names_follow_changes(tree, shop):
-    names_become(tree, "login.py", "src/auth/login.py")
+def test_names_follow_changes(named, shop):
+    names_become(named, "login.py", "src/auth/login.py")
     write(shop, {"src/new/deep/login.py": ""})
-    names_become(tree, "login.py", "src/auth/login.py", "src/new/deep/login.py")
+    names_become(named, "login.py", "src/auth/login.py", "src/new/deep/login.py")
     (shop / "src").rename(shop / "lib")
-    names_become(tree, "login.py", "lib/auth/login.py", "lib/new/deep/login.py")
+    names_become(named, "login.py", "lib/auth/login.py", "lib/new/deep/login.py")
     write(shop, {"lib/auth/later.py": ""})
-    names_become(tree, "later.py", "lib/auth/later.py")
+    names_become(named, "later.py", "lib/auth/later.py")
     shutil.rmtree(shop / "lib")
-    names_become(tree, "login.py")
+    names_become(named, "login.py")
 
 
-def test_a_folder_that_is_replaced_is_followed_again(tree, shop):
+def test_a_folder_that_is_replaced_is_followed_again(named, shop):
     write(shop, {"docs/first.md": ""})
-    names_become(tree, "first.md", "docs/first.md")
+    names_become(named, "first.md", "docs/first.md")
     shutil.rmtree(shop / "docs")
     write(shop, {"docs/second.md": ""})
-    names_become(tree, "second.md", "docs/second.md")
+    names_become(named, "second.md", "docs/second.md")
     write(shop, {"docs/third.md": ""})
-    names_become(tree, "third.md", "docs/third.md")
-    assert not tree.named("first.md")
+    names_become(named, "third.md", "docs/third.md")
+    assert not named("first.md")
 
 
-def test_an_edited_gitignore_counts(tree, shop):
+def test_an_edited_gitignore_counts(named, shop):
     write(shop, {".gitignore": "auth/\n"})
-    names_become(tree, "login.py")
+    names_become(named, "login.py")
     write(shop, {".gitignore": "api/\n"})
-    names_become(tree, "login.py", "src/auth/login.py")
-    names_become(tree, "handlers.py")
+    names_become(named, "login.py", "src/auth/login.py")
+    names_become(named, "handlers.py")
 
 
-def test_a_name_that_is_not_unicode_stops_nothing(tree, shop):
+def test_a_name_that_is_not_unicode_stops_nothing(named, shop):
     write(shop, {"docs/first.md": ""})
-    names_become(tree, "first.md", "docs/first.md")
+    names_become(named, "first.md", "docs/first.md")
     write(shop, {os.fsdecode(b"docs/caf\xe9/x"): "", "docs/second.md": ""})
-    names_become(tree, "second.md", "docs/second.md")
+    names_become(named, "second.md", "docs/second.md")
 
 
 def test_running_out_of_watches_is_reported(open_projects, shop, monkeypatch, caplog):
@@ -87,24 +114,6 @@ def test_a_root_too_large_to_index_still_has_its_briefs(open_projects, shop, mon
     assert not project.tree().named("handlers.py")
     assert project.tree().read("src/api/_CONTEXT.md")
     assert "smaller root" in eventually(lambda: project.problems)[0]
-
-
-@pytest.fixture
-def worktrees():
-    return []
-
-
-@pytest.fixture
-def stepped(shop, worktrees, monkeypatch):
-    """An index of `shop`, and a watcher that the test steps itself."""
-    monkeypatch.setattr(watcher, "_SWEEPS_PER_STEP", 0)
-    write(shop, {"node_modules/a/b.js": "", "out/c.js": "", ".gitignore": "out\n"})
-    files, stop = Files(shop), threading.Event()
-    ignores = Ignores(FORMATS, lambda path: files.read_optional(f"{shop}/{path}"), worktrees.copy)
-    index = Index(shop, files, ignores, stop)
-    index.refresh(index.top)
-    with closing(watcher.Watcher(index, "shop", stop)) as watching:
-        yield index, watching
 
 
 def test_nothing_is_missed_between_scan_and_watch(stepped, shop):
@@ -153,7 +162,7 @@ def test_a_lost_event_is_made_good(open_projects, shop, monkeypatch):
             yield set()
 
     monkeypatch.setattr(watchfiles, "watch", silent)
-    tree = open_projects(shop=shop, watch=True).named("shop").tree()
+    named = open_projects(shop=shop, watch=True).named("shop").tree().named
     assert polled.wait(30)
     write(shop, {"docs/unheard.md": ""})
-    names_become(tree, "unheard.md", "docs/unheard.md")
+    names_become(named, "unheard.md", "docs/unheard.md")

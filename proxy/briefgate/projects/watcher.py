@@ -33,11 +33,13 @@ _FEW = 128
 _POLLS_PER_STEP = 1000
 _SWEEPS_PER_STEP = 50
 
+_Changes = set[tuple[Any, str]]
+
 
 @dataclass(eq=False)
 class _Group:
     folders: list[Folder]
-    events: Generator[set[tuple[Any, str]], None, None]
+    events: Generator[_Changes, None, None]
 
 
 class Watcher:
@@ -67,7 +69,10 @@ class Watcher:
             changes = next(group.events, set())
         except (OSError, RuntimeError):  # a name that is not UTF-8 ends a watch
             self._release(group)
-            return
+        else:
+            self._apply(changes)
+
+    def _apply(self, changes: _Changes) -> None:
         changed = set()
         for change, location in changes:
             where, name = os.path.split(location)
@@ -112,13 +117,14 @@ class Watcher:
             yield_on_timeout=True,
         )
         try:
-            next(events, None)
+            first = next(events, set())
         except (OSError, RuntimeError) as error:
             # A folder that was just removed, or an odd name, is no reason not to try again.
             if not isinstance(error, FileNotFoundError) and "decode" not in str(error):
                 self._give_up("the system allows no more watches", error)
             return False
         self._groups.append(_Group(folders, events))
+        self._apply(first)
         self._index.poll(self._covered(folders))
         return True
 
