@@ -15,7 +15,6 @@ from briefgate.core.text import decode
 
 T = TypeVar("T")
 
-_DEEPEST = 100
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -43,25 +42,13 @@ def bundled_rules() -> Path:
 def parse_yaml(data: bytes, name: str) -> Any:
     """Parse a file's bytes. `name` is how errors refer to the file."""
     try:
-        text = decode(data)
-        _check_depth(text)
-        return yaml.load(text, _Loader)
+        return yaml.load(decode(data), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " (indent with spaces, not tabs)" if re.search(rb"(?m)^ *\t", data) else ""
         raise ConfigError(f"{name}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"{name} cannot be read as YAML: {error}") from None
-
-
-def _check_depth(text: str) -> None:
-    """libyaml's loader recurses in C, so deep nesting would end the process."""
-    depth = 0
-    for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > _DEEPEST:
-            raise ValueError(f"it is nested more than {_DEEPEST} levels deep")
 
 
 def read_yaml(path: Path) -> Any:

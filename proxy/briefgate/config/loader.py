@@ -37,6 +37,8 @@ class Flags:
     host: str | None = None
     port: int | None = None
     state_dir: str | None = None
+    private: dict[str, str] | None = None
+    """Set for the proxy of one `briefgate run`: the base URLs that its agent used, by provider."""
 
     @property
     def file(self) -> Path:
@@ -52,12 +54,11 @@ def load_settings(flags: Flags) -> Settings:
     port = settings.listen.port if flags.port is None else flags.port
     settings = replace(
         settings,
+        auth=settings.auth if flags.private is None else "none",
         listen=replace(settings.listen, host=flags.host or settings.listen.host, port=port),
         state_dir=_absolute(flags.state_dir, Path()) if flags.state_dir else _absolute(state, base),
         rules_dir=_absolute(settings.rules_dir or str(_user_folder() / "rules"), base),
-        upstreams=Upstreams(
-            **{name: _upstream(settings, name, flags.upstream) for name in _PROVIDERS}
-        ),
+        upstreams=Upstreams(**{name: _upstream(settings, name, flags) for name in _PROVIDERS}),
         projects=_projects(settings, flags.root, base),
         discover=tuple(_absolute(folder, base) for folder in settings.discover),
     )
@@ -126,10 +127,14 @@ def _prepare(value: Any, file: str, key: str = "") -> Any:
     return _VARIABLE.sub(expand, value) if isinstance(value, str) else value
 
 
-def _upstream(settings: Settings, name: str, override: str | None) -> Upstream:
+def _upstream(settings: Settings, name: str, flags: Flags) -> Upstream:
     upstream: Upstream = getattr(settings.upstreams, name)
-    url = override or upstream.base_url or _PROVIDERS[name]
-    _check_url(url, "--upstream" if override else f"upstreams.{name}.base_url")
+    url = flags.upstream or upstream.base_url or _PROVIDERS[name]
+    own = "" if flags.upstream else (flags.private or {}).get(name, "").rstrip("/")
+    if own and own != url.rstrip("/"):
+        _check_url(own, f"the agent's {name} base URL")
+        return Upstream(own)  # the configured credentials are for another provider
+    _check_url(url, "--upstream" if flags.upstream else f"upstreams.{name}.base_url")
     return replace(upstream, base_url=url.rstrip("/"))
 
 

@@ -57,6 +57,8 @@ class Trace:
     """What we answered to the model's calls in hidden rounds."""
     replayed: int = 0
     """Earlier additions that were put back."""
+    remarks: list[str] = field(default_factory=list)
+    """What we assumed in finding its project and branch."""
     skipped: list[Skip] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
     """Paths whose write was held until the model had seen their brief."""

@@ -17,6 +17,8 @@ class Ask:
     component: str = ""
     root: str = ""
     ref: str = ""
+    cwd: str = ""
+    """Where the agent was started, for one that does not say."""
     off: bool = False
     side: bool = False
     """Its route takes a history without continuing it."""

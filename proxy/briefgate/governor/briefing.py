@@ -88,14 +88,15 @@ class Briefing:
         return self._is_news(brief, told) and not self._is_oversized(brief)
 
     def any_unseen(self, told: Told) -> bool:
-        briefs = self.briefs.all(self.place.tree, self._settings).briefs
-        return any(self.holds_writes(brief, told) for brief in briefs)
+        return self.briefs.may_have(
+            self.place.tree, self._settings, lambda brief: self.holds_writes(brief, told)
+        )
 
     def deliver(self, briefs: list[Brief], told: Told) -> Delivery:
         """Whole briefs while they fit the budget. The others are named, never cut."""
         room, texts, due, named = self._settings.budget_kb * 1024, [], [], []
         for brief in briefs:
-            if (size := len(brief.text.encode(errors="replace"))) <= room:
+            if (size := brief.size) <= room:
                 room -= size
                 if told.get(_BRIEF + brief.path):
                     texts.append(f"This replaces the earlier version of {self._name(brief.path)}:")
@@ -126,7 +127,7 @@ class Briefing:
         return not (told.get(_NAMED + brief.path) == brief.version and self._is_oversized(brief))
 
     def _is_oversized(self, brief: Brief) -> bool:
-        return len(brief.text.encode(errors="replace")) > self._settings.budget_kb * 1024
+        return brief.size > self._settings.budget_kb * 1024
 
     def _name(self, path: str) -> str:
         return inert(one_line(self.place.frame.spell(path)))

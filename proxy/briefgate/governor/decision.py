@@ -1,12 +1,13 @@
-"""What is the model missing? One preface for the newest turn."""
+"""What is the model missing? One preface for the newest turn.
 
-from collections.abc import Iterator
-from itertools import groupby
+Each source of context that fails is left out by itself, with a warning.
+"""
+
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from briefgate.briefs import Brief
-from briefgate.config.agents import Agent
 from briefgate.core.trace import Trace
 from briefgate.core.values import Tool
 from briefgate.director import TOOLS, View
@@ -15,76 +16,108 @@ from briefgate.governor.newest import Newest, read_newest
 from briefgate.governor.past import Past
 from briefgate.governor.preface import DIRECTOR, NOTES, News, context_block
 from briefgate.governor.records import Step, Told, with_work
+from briefgate.governor.situation import Situation
 from briefgate.notes import Work
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.placement import describe, place_preface
-from briefgate.wire.values import Block, Preface, Role, visible_calls
+from briefgate.wire.values import Preface
 
 # OpenAI's limit for Chat. Other dialects may be translated into that one on their way.
 MOST_TOOLS = 128
 
 
-def decide(
-    conversation: Conversation,
-    past: Past,
-    around: Surroundings,
-    agent: Agent,
-    trace: Trace,
-    *,
-    dry: bool,
-) -> Step:
-    """The step for this request. Each source of context that fails is left out by itself."""
-    lineage, settings = past.lineage, around.briefing.place.project.settings
-    told = Told(lineage.told, past.step.told)
-    newest, wanted, work = Newest(), list[Brief](), list[Work]()
-    with trace.shield("no references were read"):
-        blocks = _newest_blocks(conversation, past)
-        newest = read_newest(blocks, around.finder, agent, from_start=not lineage.record)
-    with trace.shield("the briefs were left out"):
-        referred, work = around.briefing.look_up(newest.references)
-        standing = around.briefing.standing(told, past.step.due)
-        wanted = around.briefing.missing([*standing, *referred], told, lambda: conversation)
-    if settings.director.capture and newest.calls and not dry:
-        with trace.shield("todo lists and tabs were not captured"):
-            around.workflow.capture(around.actor, agent, newest.calls)
-    view = _view(around, trace)
+class Decision:
+    def __init__(
+        self,
+        conversation: Conversation,
+        past: Past,
+        at: Situation,
+        around: Surroundings,
+        trace: Trace,
+    ) -> None:
+        self._conversation, self._past, self._at = conversation, past, at
+        self._around, self._trace = around, trace
+        self._settings = at.place.project.settings
+        self._told = Told(past.lineage.told, past.step.told)
+        self._newest, self._work = Newest(), list[Work]()
+        self._wanted: list[Brief] = []
+        self._due = past.step.due
+        with trace.shield("no references were read"):
+            self._newest = read_newest(conversation, past, at)
+        with trace.shield("the briefs were left out"):
+            briefing = around.briefing
+            referred, self._work = briefing.look_up(self._newest.references)
+            applying = [*briefing.standing(self._told, past.step.due), *referred]
+            self._wanted = briefing.missing(applying, self._told, lambda: conversation)
+            self._due = [brief.path for brief in self._wanted]
 
-    recent = [(each.path, each.folder, each.write) for each in with_work((), work)]
-    step = replace(past.step, work=recent, told=told.changes, due=[b.path for b in wanted])
-    if (
-        not lineage.record
-        and view.has_data
-        and settings.director.tools
-        and _takes_tools(conversation)
-    ):
-        step.tools = fitting(TOOLS, conversation, trace)
-    if (block := place_preface(conversation, past.start)) is None:
-        if wanted:
-            trace.skip("the preface", "nothing in this turn may hold text, so it waits")
+    def postponed(self) -> Step:
+        """The step of a request that is told nothing: its briefs stay due."""
+        work = [(each.path, each.folder, each.write) for each in with_work((), self._work)]
+        return replace(self._past.step, work=work, told=self._told.changes, due=self._due)
+
+    def step(self, *, capture: bool) -> Step:
+        around, trace, step = self._around, self._trace, self.postponed()
+        if capture and self._settings.director.capture and self._newest.calls:
+            with trace.shield("todo lists and tabs were not captured"):
+                around.workflow.capture(around.actor, self._at.agent, self._newest.calls)
+        view = self._view()
+        if view.has_data and self._may_add_tools():
+            step.tools = fitting(TOOLS, self._conversation, trace)
+        if (block := place_preface(self._conversation, self._past.start)) is None:
+            if self._wanted:
+                trace.skip("the preface", "nothing in this turn may hold text, so it waits")
+            return step
+        texts = [self._context(view), around.briefing.withdraw(self._told)]
+        if self._wanted:
+            delivery = around.briefing.deliver(self._wanted, self._told)
+            texts.append(delivery.text)
+            step.due = delivery.due
+        if text := "\n\n".join(filter(None, texts)):
+            step.preface = Preface(block, text)
+            trace.preface, trace.placement = text, describe(self._conversation, block)
+        if not view.warning:
+            step.plan = view.plan_version
         return step
 
-    first = not lineage.told and not past.step.told
-    news = News()
-    news.collect(told, DIRECTOR, view.entries, view.left_out, complete=not view.warning)
-    if around.notebook:
-        with trace.shield("the notes were left out"):
-            news.collect(
-                told, NOTES, around.notebook.entries(around.actor, with_work(lineage.work, work))
-            )
-    delivery = around.briefing.deliver(wanted, told)
-    # A chat that has no tools and names no file is not at work on the project.
-    at_work = bool(news or wanted or work or conversation.has_tools)
-    options = conversation.options
-    instruct = at_work and bool(around.notebook) and options.single_reply and not options.structured
-    context = context_block(news, told, first=first, instruct=instruct)
-    if text := "\n\n".join(filter(None, [context, around.briefing.withdraw(told), delivery.text])):
-        step.preface = Preface(block, text)
-        trace.preface, trace.placement = text, describe(conversation, block)
-    step.due, step.plan = delivery.due, step.plan if view.warning else view.plan_version
-    return step
+    def _view(self) -> View:
+        with self._trace.shield("the director context was left out"):
+            view = self._around.workflow.view(self._around.actor)
+            if view.warning:
+                self._trace.warn(view.warning)
+            for skip in view.skipped:
+                self._trace.skip(skip.what, skip.why)
+            return view
+        return View((), 0, False, "it failed")
+
+    def _context(self, view: View) -> str:
+        lineage, notebook, told, news = (
+            self._past.lineage,
+            self._around.notebook,
+            self._told,
+            News(),
+        )
+        news.collect(told, DIRECTOR, view.entries, view.left_out, complete=not view.warning)
+        if notebook:
+            with self._trace.shield("the notes were left out"):
+                work = with_work(lineage.work, self._work)
+                news.collect(told, NOTES, notebook.entries(self._around.actor, work))
+        # A chat that has no tools and names no file is not at work on the project.
+        at_work = news or self._wanted or self._work or self._conversation.has_tools
+        options = self._conversation.options
+        instruct = bool(at_work and notebook) and options.single_reply and not options.structured
+        return context_block(news, told, first=not lineage.told, instruct=instruct)
+
+    def _may_add_tools(self) -> bool:
+        """Tools come first in a prompt, so they can only be added before anything is signed."""
+        conversation = self._conversation
+        if self._past.lineage.record or conversation.options.continues:
+            return False
+        wanted = self._settings.director.tools and conversation.has_tools
+        return wanted and conversation.allows_rounds and not conversation.has_signed_reasoning
 
 
-def fitting(tools: tuple[Tool, ...], conversation: Conversation, trace: Trace) -> list[Tool]:
+def fitting(tools: Sequence[Tool], conversation: Conversation, trace: Trace) -> list[Tool]:
     """Those of our tools that this request has room for. A client's tool of the same name wins."""
     theirs = conversation.tool_names
     ours = [tool for tool in tools if tool.name not in theirs]
@@ -92,31 +125,3 @@ def fitting(tools: tuple[Tool, ...], conversation: Conversation, trace: Trace) -
         trace.skip("our tools", f"with them the request would have over {MOST_TOOLS} tools")
         return []
     return ours
-
-
-def _takes_tools(conversation: Conversation) -> bool:
-    return conversation.has_tools and conversation.allows_rounds
-
-
-def _view(around: Surroundings, trace: Trace) -> View:
-    with trace.shield("the director context was left out"):
-        view = around.workflow.view(around.actor)
-        if view.warning:
-            trace.warn(view.warning)
-        for skip in view.skipped:
-            trace.skip(skip.what, skip.why)
-        return view
-    return View((), 0, False, "it failed")
-
-
-def _newest_blocks(conversation: Conversation, past: Past) -> Iterator[tuple[Role, Block]]:
-    for call in visible_calls(past.calls):
-        yield "assistant", Block("call", call.text, call.ids[0], call.name)
-    # A listing or a pasted file may span the texts of a message, so those are read as one.
-    for _, group in groupby(
-        conversation.blocks(past.start), lambda each: conversation.locate(each[0])[0]
-    ):
-        blocks = [(role, block) for _, role, block in group]
-        if texts := [block.text for _, block in blocks if block.kind == "text"]:
-            yield blocks[0][0], Block("text", "\n".join(texts))
-        yield from (each for each in blocks if each[1].kind != "text")

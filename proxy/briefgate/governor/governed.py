@@ -129,7 +129,7 @@ class GovernedTurn(Turn):
             if update := {k: v for k, v in as_dict(try_loads(words)).items() if k in UPDATE_KEYS}:
                 self.keep(update)
         self._save(writer, finished=True)
-        self._claim(writer, self._record.id if self._record else "")
+        self._claim(writer, self._record)
 
     def close(self) -> None:
         self.__dict__.pop("_history", None)

@@ -54,6 +54,7 @@ class Ledger:
         self.remembered = Remembered()
         self._lineages: LRU[str, Lineage] = LRU(_CACHE)
         self._handles: LRU[tuple[str, str], Handle] = LRU(_CACHE)
+        self._named: LRU[str, Record] = LRU(_CACHE)
         self._unsaved: dict[str, Record] = {}
         self._catching_up = threading.Lock()
 
@@ -74,7 +75,12 @@ class Ledger:
         return self._keep(lineage, *(turn for _, turn in steps))
 
     def get(self, record_id: str) -> Record | None:
-        return rows.get(self._store, record_id)
+        try:
+            return rows.get(self._store, record_id) or self._unsaved.get(record_id)
+        except Unavailable:
+            if known := self._named.get(record_id):
+                return known
+            raise
 
     def add(self, record: Record, lineage: Lineage) -> None:
         """Durable on return. Raises `Unavailable`, and then nothing is remembered."""
@@ -109,15 +115,17 @@ class Ledger:
                     del self._unsaved[record.id]
 
     def handles(self, user: str, ids: list[str]) -> dict[str, Handle]:
+        known = {each: handle for each in ids if (handle := self._handles.get((user, each)))}
         try:
-            return rows.find_handles(self._store, user, ids)
+            return known | rows.find_handles(self._store, user, ids)
         except Unavailable:
-            known = {each: handle for each in ids if (handle := self._handles.get((user, each)))}
             if len(known) < len(ids):
                 raise
             return known
 
-    def add_handles(self, handles: list[Handle]) -> None:
+    def add_handles(self, handles: list[Handle], record: Record | None) -> None:
+        if record:
+            self._named.put(record.id, record, _weight(record.turn, record.outcome))
         for handle in handles:
             self._handles.put((handle.user, handle.id), handle)
         rows.add_handles(self._store, handles)

@@ -1,14 +1,17 @@
 """What the newest turn refers to. A tool's output is never searched: it lists too much."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 
-from briefgate.config.agents import Agent
 from briefgate.core.values import Reference
 from briefgate.director import Answered
-from briefgate.paths import Finder
-from briefgate.wire.values import Block, Role
+from briefgate.governor.past import Past
+from briefgate.governor.situation import Situation
+from briefgate.wire.conversation import Conversation
+from briefgate.wire.values import Block, Role, visible_calls
+
+Item = tuple[int, Role, list[Block]]
 
 
 @dataclass(slots=True)
@@ -17,28 +20,41 @@ class Newest:
     calls: list[Answered] = field(default_factory=list)
 
 
-def read_newest(
-    blocks: Iterable[tuple[Role, Block]], finder: Finder, agent: Agent, *, from_start: bool
-) -> Newest:
-    turn = list(blocks)
+def read_newest(conversation: Conversation, past: Past, at: Situation) -> Newest:
+    items = _items(conversation, past)
     references: list[Reference] = []
     calls: list[Answered] = []
     waiting: dict[str, list[Block]] = {}
-    for role, block in _without_examples(turn, agent) if from_start else turn:
-        if block.kind == "text":
-            references += (finder.in_prompt if role == "user" else finder.in_reply)(block.text)
-        elif block.kind == "call":
-            references += finder.in_call(block.name, block.text)
-            waiting.setdefault(block.id, []).append(block)
-        elif block.kind == "result" and waiting.get(block.id):
-            call = waiting[block.id].pop(0)
-            calls.append(Answered(call.name, call.text, partial(str, block.text)))
+    for index, role, blocks in items if past.lineage.record else _without_examples(items, at):
+        finder = at.finder(index)
+        if words := _words(blocks):
+            references += finder.in_prompt(words) if role == "user" else finder.in_reply(words)
+        for block in blocks:
+            if block.kind == "call":
+                references += finder.in_call(block.name, block.text)
+                waiting.setdefault(block.id, []).append(block)
+            elif block.kind == "result" and waiting.get(block.id):
+                call = waiting[block.id].pop(0)
+                calls.append(Answered(call.name, call.text, partial(str, block.text)))
     return Newest(list(dict.fromkeys(references)), calls)
 
 
-def _without_examples(turn: list[tuple[Role, Block]], agent: Agent) -> list[tuple[Role, Block]]:
-    prompts = [i for i, (role, block) in enumerate(turn) if role == "user" and block.kind == "text"]
-    count = agent.examples_end([turn[i][1].text for i in prompts])
-    if not count:
-        return turn
-    return turn[prompts[count] :] if count < len(prompts) else []
+def _items(conversation: Conversation, past: Past) -> list[Item]:
+    held = [Block("call", call.text, call.ids[0], call.name) for call in visible_calls(past.calls)]
+    items: list[Item] = [(-1, "assistant", held)] if held else []
+    numbered = conversation.blocks(past.start)
+    for index, group in groupby(numbered, lambda each: conversation.locate(each[0])[0]):
+        items.append((index, conversation.outlines[index].role, [block for *_, block in group]))
+    return items
+
+
+def _words(blocks: list[Block]) -> str:
+    """A listing or a pasted file may span the texts of a message, so they are read as one."""
+    return "\n".join(block.text for block in blocks if block.kind == "text")
+
+
+def _without_examples(items: list[Item], at: Situation) -> list[Item]:
+    prompts = [n for n, (_, role, blocks) in enumerate(items) if role == "user" and _words(blocks)]
+    if not (count := at.agent.examples_end([_words(items[n][2]) for n in prompts])):
+        return items
+    return items[prompts[count] :] if count < len(prompts) else []

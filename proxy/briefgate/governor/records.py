@@ -122,9 +122,6 @@ class Told:
             if version and key.startswith(prefix):
                 yield key[len(prefix) :], version
 
-    def copy(self) -> "Told":
-        return Told(self._before, self.changes)
-
 
 Stored = TypeVar("Stored", Step, Outcome)
 

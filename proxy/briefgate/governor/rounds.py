@@ -32,7 +32,7 @@ class Rounds:
     def __init__(self, turn: Turn, send: Send, client: Client) -> None:
         self._turn, self._send, self._client = turn, send, client
         self._writer = turn.dialect.writer()
-        self._streaming = self._wrote = False
+        self._streaming = self._lively = False
         self._keep_alive: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -114,7 +114,7 @@ class Rounds:
         elif not reader.complete and (self._writer.spliced or not reader.failed):
             if broke:
                 raise broke
-            if not sieve.broken and (reader.recognised or not self._wrote):
+            if not sieve.broken and (reader.recognised or not reader.spoke):
                 raise Refusal(502, "The provider's stream ended before its reply did.")
         return following
 
@@ -145,7 +145,7 @@ class Rounds:
 
     async def _write(self, chunk: bytes) -> None:
         if chunk:
-            self._wrote = self._lively = True
+            self._lively = True
             await self._client.write(chunk)
 
     def _start_keep_alive(self) -> None:

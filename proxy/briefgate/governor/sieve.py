@@ -62,6 +62,8 @@ class Sieve:
     async def settle(self) -> None:
         """The round is over: decide everything that is still open."""
         self._over = True
+        for piece in self._filters:
+            await self._cut_tags(piece)
         for event in self._queue:
             await self._decide(event)
 
@@ -101,15 +103,8 @@ class Sieve:
         ready = True
         for piece, text in event.words if self._filters else ():
             words = self._filters[piece]
-            if piece.done or self._over:
-                words.scanner.finish()
-            while words.scanner.tags:
-                tag = words.scanner.tags.popleft()
-                # A tag leaves the reply only once it is saved, so nothing is ever lost.
-                if await asyncio.to_thread(self._turn.keep, tag.data):
-                    words.cut(tag)
-            if piece.done or self._over:
-                piece.shown = words.shown(piece.text)
+            if piece.done or words.scanner.tags:
+                await self._cut_tags(piece)
             ready = ready and words.is_ready(len(text))
         for call in event.calls if ready else ():
             if call.hidden is None:
@@ -117,6 +112,18 @@ class Sieve:
             if call.hidden is None:
                 return False
         return ready
+
+    async def _cut_tags(self, piece: Piece) -> None:
+        words = self._filters[piece]
+        if is_whole := piece.done or self._over:
+            words.scanner.finish()
+        while words.scanner.tags:
+            tag = words.scanner.tags.popleft()
+            # A tag leaves the reply only once it is saved, so nothing is ever lost.
+            if await asyncio.to_thread(self._turn.keep, tag.data):
+                words.cut(tag)
+        if is_whole:
+            piece.shown = words.shown(piece.text)
 
     async def _judge(self, call: Piece) -> bool | None:
         """Whether to keep a call from the client; None if it is too early to tell."""

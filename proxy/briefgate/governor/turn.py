@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from briefgate.core.text import storable
 from briefgate.core.trace import Trace
 from briefgate.governor.ledger import Ledger
-from briefgate.store.ledger import Handle
+from briefgate.store.ledger import Handle, Record
 from briefgate.wire.codec import Json
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.stream import Piece, Writer
@@ -69,12 +69,12 @@ class Turn:
 
     def finish(self, writer: Writer) -> None:
         """Record the reply, before the client is told that it is over."""
-        self._claim(writer, "")
+        self._claim(writer, None)
 
     def close(self) -> None:
         pass
 
-    def _claim(self, writer: Writer, record: str) -> None:
+    def _claim(self, writer: Writer, record: Record | None) -> None:
         if not self.options.stores:
             return
         ids = [writer.rounds[0].id, self.options.conversation]
@@ -85,6 +85,8 @@ class Turn:
             )
         user, project, now = self.owner.user, self.owner.project, time.time()
         short = (storable(each) for each in dict.fromkeys(ids) if 0 < len(each) <= 1024)
-        if handles := [Handle(each, user, project, record, now) for each in short]:
+        if handles := [
+            Handle(each, user, project, record.id if record else "", now) for each in short
+        ]:
             with self.trace.shield("recording the reply's id"):
-                self.owner.ledger.add_handles(handles)
+                self.owner.ledger.add_handles(handles, record)

@@ -27,19 +27,20 @@ class Whereabouts:
             name = self._recognised.put(key, self.agents.recognise(conversation.system) or "")
         return self.agents.identify(headers, name or known or None)
 
-    def stated(self, conversation: Conversation, agent: Agent) -> tuple[Stated, Stated]:
-        """The first and the latest statement of each field."""
+    def stated(self, conversation: Conversation, agent: Agent) -> list[tuple[int, Stated]]:
+        """Every statement, with the index of its item. The system prompt's field counts as -1."""
         key: tuple[str, str | bytes] = (agent.name, fingerprint(conversation.instructions))
         if (found := self._statements.get(key)) is None:
             found = self._statements.put(key, (agent.stated(conversation.instructions, "system"),))
-        statements = list(found)
+        statements = [(-1, stated) for stated in found]
         for index, outline in enumerate(conversation.outlines):
             if outline.role != "assistant":
                 key = (agent.name, outline.identity)
                 if (found := self._statements.get(key)) is None:
                     found = self._statements.put(key, _search(conversation, index, agent))
-                statements += found
-        return _first(statements), _first(statements[::-1])
+                if found:
+                    statements += ((index, stated) for stated in found)
+        return statements
 
 
 def _search(conversation: Conversation, index: int, agent: Agent) -> Statements:
@@ -53,11 +54,3 @@ def _search(conversation: Conversation, index: int, agent: Agent) -> Statements:
         if block.kind in ("text", "result")
     )
     return tuple(stated for stated in found if stated != _NOTHING)
-
-
-def _first(statements: list[Stated]) -> Stated:
-    return Stated(
-        cwd=next((each.cwd for each in statements if each.cwd), ""),
-        root=next((each.root for each in statements if each.root), ""),
-        branch=next((each.branch for each in statements if each.branch), ""),
-    )

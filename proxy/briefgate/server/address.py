@@ -17,7 +17,7 @@ from briefgate.wire import DIALECTS, MAIN_ROUTES, SIDE_ROUTES, Dialect
 from briefgate.wire.codec import as_str, try_loads
 
 _PREFIXES = re.compile(r"(?:/c/([\w-]+)(?=/))?(?:/p/([^/]+)(?=/))?(?:/w/([^/]+)(?=/))?(.*)", re.S)
-_PACKED = ("root", "ref", "component", "run")
+_PACKED = ("root", "ref", "cwd", "component", "run")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Address:
     dialect: Dialect | None
     """None on a route that takes no history."""
     said: Mapping[str, str]
-    """project, workflow, component, root, ref and run, where given."""
+    """project, workflow, component, root, ref, cwd and run, where given."""
 
     @property
     def error_dialect(self) -> Dialect:
@@ -89,6 +89,7 @@ def ask_of(address: Address, headers: Mapping[str, str], caller: Caller) -> Ask:
         component=one_line(said.get("component", "")),
         root=said.get("root", ""),
         ref=said.get("ref", ""),
+        cwd=said.get("cwd", ""),
         off=headers.get("x-briefgate", "").strip().lower() == "off",
         side=address.path in SIDE_ROUTES,
     )

@@ -1,6 +1,7 @@
 """What runs beside the requests, from start-up to shutdown."""
 
 import asyncio
+import logging
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -11,6 +12,8 @@ from types import FrameType
 from briefgate.config.loader import Flags
 from briefgate.server.reload import Stamps, follow_settings
 from briefgate.server.services import Services
+
+log = logging.getLogger("briefgate")
 
 # Enough that requests which wait for a database cannot starve the others.
 _THREADS = 32
@@ -32,6 +35,8 @@ async def running(services: Services, flags: Flags, seen: Stamps) -> AsyncIterat
         follow_settings(services, flags, seen),
     )
     tasks = [asyncio.create_task(job) for job in jobs]
+    for task in tasks:
+        task.add_done_callback(_report)
     try:
         with _before_exit(lambda: loop.call_soon_threadsafe(services.stopping.set)):
             yield
@@ -42,6 +47,11 @@ async def running(services: Services, flags: Flags, seen: Stamps) -> AsyncIterat
         await asyncio.gather(*tasks, return_exceptions=True)
         await services.dispatch.close()
         await asyncio.to_thread(hub.close)
+
+
+def _report(task: "asyncio.Task[None]") -> None:
+    if not task.cancelled() and task.exception():
+        log.error("A background job has stopped. Restart briefgate.", exc_info=task.exception())
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from briefgate.server.services import Services
 from briefgate.upstream.base import Headers, Outbound, Reply, header
 from briefgate.upstream.echo import ECHO
 from briefgate.upstream.relay import CREDENTIALS, end_to_end, has_other_secrets
-from briefgate.wire import Dialect
+from briefgate.wire import COUNTING_ROUTES, Dialect
 
 _NOT_FORWARDED = (b"host", b"content-length", b"expect")
 _STORED_RESPONSE = re.compile(r"/v1/responses/([^/]+)")
@@ -86,9 +86,11 @@ class _Exchange:
             services.gateway.check_route(outbound.method, plain)
         await services.gateway.check_limits(self.caller)
         body = await read_body(self.receive, self.headers, services.hub.settings.limits.max_body)
+        self.size = (
+            0 if outbound.method != "POST" or address.path in COUNTING_ROUTES else len(body.content)
+        )
         async with self.client.while_connected(self.receive):
             if address.dialect and body.readable:
-                self.size = len(body.content)
                 await self._relay_model(address.dialect, outbound, body, ask)
             elif address.dialect and ask.shared_account:
                 raise Refusal(415, "Send the body plain, or compressed with gzip or zstd.")

@@ -12,11 +12,11 @@ MAIN_ROUTES = {
     "/v1/responses": DIALECTS["responses"],
     "/v1/messages": DIALECTS["messages"],
 }
-SIDE_ROUTES = {
-    "/v1/responses/compact": DIALECTS["responses"],
+COUNTING_ROUTES = {
     "/v1/responses/input_tokens": DIALECTS["responses"],
     "/v1/messages/count_tokens": DIALECTS["messages"],
 }
+SIDE_ROUTES = COUNTING_ROUTES | {"/v1/responses/compact": DIALECTS["responses"]}
 """These take a history, but do not continue it."""
 
-__all__ = ["DIALECTS", "MAIN_ROUTES", "SIDE_ROUTES", "Dialect"]
+__all__ = ["COUNTING_ROUTES", "DIALECTS", "MAIN_ROUTES", "SIDE_ROUTES", "Dialect"]

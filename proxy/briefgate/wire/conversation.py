@@ -162,6 +162,12 @@ class Conversation:
         return next(roles, "user") == "assistant"
 
     @property
+    def has_signed_reasoning(self) -> bool:
+        replies = (i for i, outline in enumerate(self.outlines) if outline.role == "assistant")
+        parts = (part for index in replies for part in self.dialect.split(self.item(index)))
+        return any(part.kind == "thought" and part.ids for part in parts)
+
+    @property
     def allows_rounds(self) -> bool:
         """Whether we may start hidden rounds: the client does not dictate the reply's form."""
         dictated = self.options.structured or self.options.forced_tool or self.ends_with_reply
@@ -169,7 +175,7 @@ class Conversation:
 
     @property
     def asks_for_summary(self) -> bool:
-        return self.message(len(self.items) - 1).asks_for_summary
+        return bool(self.items) and self.message(len(self.items) - 1).asks_for_summary
 
     @cached_property
     def tool_item(self) -> int | None:

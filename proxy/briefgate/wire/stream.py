@@ -72,6 +72,8 @@ class Reader(ABC):
         self.id = ""
         self.whole: Json = {}
         """The reply, if it was not streamed."""
+        self.spoke = False
+        """It held data of some kind, and not only comments."""
         self.recognised = False
         """Something in it was of this dialect."""
         self.complete = False
@@ -85,6 +87,7 @@ class Reader(ABC):
         payload = sse.payload(frame)
         data = try_loads(payload) if payload[:1] == b"{" else None
         event = Event(frame, data)
+        self.spoke = self.spoke or not (frame.startswith(b":") and not payload)
         if data is not None:
             self._read(event, data)
         elif payload == b"[DONE]":

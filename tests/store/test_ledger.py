@@ -1,0 +1,44 @@
+import pytest
+
+from briefgate.governor.ledger import Remembered, Stored
+from briefgate.store import ledger
+from briefgate.store.ledger import Clues, Handle, Record
+
+
+def record(name, created=1.0, history="h", **fields):
+    return Record(name, history, "", "key", "", "", created, b"{}")._replace(**fields)
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_ties_are_broken_by_the_strongest_clue(store, in_memory):
+    weakest_first = [
+        record("old", mark="other"),
+        record("newest", 9.0, mark="other"),
+        record("unfinished"),
+        record("header", mark="other", conversation="c"),
+        record("results", mark="other", strict="s"),
+        record("reply", mark="m"),
+        record("sealed", mark="other", seal="z"),
+    ]
+    records = Remembered() if in_memory else Stored(store)
+    for each in weakest_first:
+        records.add(each) if in_memory else ledger.add(store, each)
+        assert records.best("key", Clues("z", "m", "s", "c")) == each
+    assert records.known(["key", "other"]) == {"key"}
+
+
+def test_a_history_expires_whole_or_not_at_all(store):
+    for each in (record("a1", 1.0, "a"), record("a2", 9.0, "a"), record("b1", 1.0, "b")):
+        ledger.add(store, each)
+    ledger.add_handles(store, [Handle(f"r-{name}", "u", "p", name, 1.0) for name in ("a1", "b1")])
+    ledger.expire(store, 5.0)
+    assert (set(ledger.line(store, "a")), ledger.line(store, "b")) == ({"a1", "a2"}, {})
+    assert list(ledger.find_handles(store, "u", ["r-a1", "r-b1"])) == ["r-a1"]
+    assert ledger.find_handles(store, "another user", ["r-a1"]) == {}
+
+
+def test_saving_writes_the_reply_or_the_whole_record(store):
+    ledger.add(store, record("known"))
+    for name in ("known", "never written"):
+        ledger.save(store, finished := record(name, mark="m", outcome=b"\0\xff"))
+        assert ledger.get(store, name) == finished
