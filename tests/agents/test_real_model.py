@@ -45,7 +45,8 @@ def test_the_model_knows_what_only_the_brief_says(llama, gate, shop, dialect, st
     limit = {"max_output_tokens" if dialect == "responses" else "max_tokens": 60}
 
     def ask(url):
-        talk = Conversation(url, dialect, stream=stream, temperature=0, **limit)
+        # llama.cpp's own Responses events lack the indexes that the SDK checks.
+        talk = Conversation(url, dialect, stream=stream, lenient=True, temperature=0, **limit)
         print(answer := talk.say(QUESTION).text)
         return answer.lower()
 

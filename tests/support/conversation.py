@@ -41,8 +41,9 @@ class Turn:
 class Conversation:
     """Keeps its history as a real client does. `url` has no /v1 and may end in /p/NAME.
 
-    `tools` are names or whole definitions. `chained` uses `previous_response_id`. Other keywords
-    go into each request's body. After an error, `send` tries the same request again.
+    `tools` are names or whole definitions. `chained` uses `previous_response_id`. `lenient`
+    reads a Responses stream without the SDK's checks on its order. Other keywords go into each
+    request's body. After an error, `send` tries the same request again.
     """
 
     def __init__(
@@ -57,11 +58,12 @@ class Conversation:
         headers: Mapping[str, str] | None = None,
         api_key: str = "test-key",
         chained: bool = False,
+        lenient: bool = False,
         **fields: Any,
     ) -> None:
         self.url, self.dialect, self.stream, self.chained = url, dialect, stream, chained
         self.model, self.system, self.tools, self.fields = model, system, list(tools), fields
-        self.headers, self.api_key = dict(headers or {}), api_key
+        self.headers, self.api_key, self.lenient = dict(headers or {}), api_key, lenient
         self.history: list[dict[str, Any]] = []
         self.previous_id: str | None = None
         self.last: Turn | None = None
@@ -165,9 +167,10 @@ class _Responses:
         api = talk.client().responses
         options = {"model": talk.model, "input": [], "extra_body": talk.body()}
         if talk.stream:
-            with api.stream(**options) as stream:
+            opened = api.create(**options, stream=True) if talk.lenient else api.stream(**options)
+            with opened as stream:
                 seen = list(stream)
-                http = stream._response
+                http = stream.response if talk.lenient else stream._response
             if seen[-1].type == "response.failed":
                 error = _plain(seen[-1].response.error)
                 raise openai.APIError(error["message"], http.request, body=error)
