@@ -50,7 +50,6 @@ def test_a_task_is_briefed_and_reported(agent, gate, provider, shop):
         agent.create("src/auth/session.py", "MINUTES = 9\n"),
         [Reasoning("That is all."), *agent.finish(REPORT)],
     )
-    # mini-swe-agent states no folder, so its requests go to the only project there is.
     shown = agent.run(server.url, "Add sessions to the login.")
 
     assert [request.text.count(AUTH_BRIEF) for request in asked] == [0, 1, 1, 1, 1]
