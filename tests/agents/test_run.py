@@ -71,3 +71,13 @@ def test_codex_without_a_provider_of_its_own(agent, provider, login):
     arguments, _ = agent.launch(provider.url, "Explain src/api/handlers.py", False)
     variables = {login: KEY, "OPENAI_BASE_URL": f"{provider.url}/v1"}
     check(agent, provider, without_provider(arguments), variables)
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_codex_with_options_after_its_subcommand(agent, provider):
+    *options, subcommand, prompt = agent.launch(provider.url, "Explain src/api/handlers.py", False)[
+        0
+    ]
+    (agent.home / ".codex").mkdir()
+    (agent.home / ".codex/config.toml").write_text(CODEX_PROVIDER.replace("URL", provider.url))
+    check(agent, provider, [subcommand, *without_provider(options), prompt], {})

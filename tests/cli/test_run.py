@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.programs import eventually
+from tests.support.programs import REPOSITORY, eventually
 from tests.support.provider import Provider
 from tests.support.shop import API_BRIEF, AUTH_BRIEF
 
@@ -115,6 +115,31 @@ def test_a_configured_key_is_not_sent_to_the_agents_other_provider(run, provider
     config.write_text("upstreams: {openai: {base_url: 'http://127.0.0.1:9/v1', api_key: theirs}}")
     assert run("ask('Hello')", "--config", str(config))[0] == 0
     assert provider.last.headers["authorization"] == "Bearer mine"
+
+
+def test_a_web_proxy_is_not_asked_for_our_port(run):
+    closed = "http://127.0.0.1:9"
+    code, output, errors = run(
+        "print(os.environ['no_proxy'])", http_proxy=closed, no_proxy="a.test"
+    )
+    assert (code, output) == (0, "a.test,127.0.0.1\n")
+    assert "0 briefs delivered" in errors
+
+
+def test_the_documented_rule_file_launches_its_agent(run, provider, tmp_path):
+    page = (REPOSITORY / "docs/agents.md").read_text()
+    (tmp_path / "agents").mkdir()
+    (tmp_path / "agents/acme.yaml").write_text(page.split("```yaml")[1].split("```")[0])
+    (config := tmp_path / "config.yaml").write_text("rules_dir: .")
+    (acme := tmp_path / "acme").write_text(
+        f'#!/bin/sh\nOPENAI_BASE_URL=$ACME_URL exec "{sys.executable}" "$@"'
+    )
+    acme.chmod(0o755)
+    script = "ask('<file_tree>src/auth/login.py</file_tree> Fix src/api/handlers.py')"
+    own = {"ACME_URL": f"{provider.url}/v1", "OPENAI_BASE_URL": "http://127.0.0.1:9"}
+    assert run(script, "--config", str(config), program=str(acme), **own)[0] == 0
+    assert API_BRIEF in provider.last.text
+    assert AUTH_BRIEF not in provider.last.text
 
 
 def test_ctrl_c_belongs_to_the_agent(start, provider):

@@ -32,6 +32,8 @@ def check(text, expected, **where):
         ("请修改文档/说明.md和src/api/h.py里的内容", "文档/说明.md, src/api/h.py"),
         ("src/api를 보고 login.pyを直して", "src/api, src/auth/login.py"),
         ("“café/menu.txt” ou «cafe\u0301/menu.txt»", "café/menu.txt"),
+        ("…/api/h.py, $REPO_ROOT/docs/a.md", "src/api/h.py, docs/a.md"),
+        ("-docs/a.md->go/main.go", "docs/a.md, go/main.go"),
         ("Edit src\\api\\h.py", "src/api/h.py"),
         ("error:src/db/q.sql file=docs/a.md", "src/db/q.sql, docs/a.md"),
     ],
@@ -45,6 +47,7 @@ def test_files(text, expected):
     [
         ("What is src/api for?", "src/api"),
         ("billing/tax needs tests", "billing/tax"),
+        ("What is in `docs`?", "docs"),
         ("Tidy docs/ and ./go", "docs, go"),
         ("Look through the auth folder", "src/auth"),
         ("the directory `billing` is a mess", "billing"),

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import secrets
 import shutil
 import signal
@@ -62,6 +63,7 @@ def command(target: Target, component: str, upstream: str | None, words: tuple[s
         else:
             flags = _private_flags(target, settings, launcher, root, upstream)
             gateway = Gateway(stack.enter_context(private_proxy(flags)), project=target.project)
+            _bypass_web_proxy()
         api = Api(target, gateway)
         if gateway.project:
             said["ref"] = branch_of(git_root(root))
@@ -116,6 +118,16 @@ def _is_ours(url: str, settings: Settings) -> bool:
         return is_loopback(parts.hostname or "") and parts.port == settings.listen.port
     except ValueError:
         return False
+
+
+def _bypass_web_proxy() -> None:
+    """A company's HTTP proxy cannot reach this machine's loopback, and should not see the login."""
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+        if direct != "*":
+            os.environ.update(
+                dict.fromkeys(("no_proxy", "NO_PROXY"), f"{direct},127.0.0.1".strip(","))
+            )
 
 
 def _check_project(api: Api, name: str) -> None:

@@ -30,6 +30,8 @@ _GLUED_END = re.compile(rf"\.[A-Za-z][A-Za-z0-9]{{0,7}}(?=[{_UNSPACED}])")
 _UNSPACED_RUN = re.compile(rf"[{_UNSPACED}]+")
 _POSITION = re.compile(r"(?<!^[A-Za-z])(?<!^file)(?<!^file:///[A-Za-z]):|#|\?|\(\d*$|\(\d+\)")
 _INNER_BREAKS = re.compile(r"[()\[\]{}*]|(?<!\b[A-Za-z]):|:(?![/\\])|(?<=\.\w\w)/|(?<=\.\w{3})/")
+# A list's or diff's mark, or a start that is left to the reader: `.../a/b.py`, `$ROOT/a/b.py`.
+_PREFIX = re.compile(r"[-+#]|\.\.\./|\$\{?\w*(?i:root|workspace|project|repo)\w*\}?/")
 _REMOTE = re.compile(r"[\w.-]+@[\w.-]+:")
 _CALL = re.compile(r"(?<![\w./\\-])[\w.]++\((?!\d)")
 _QUOTES = re.compile(r"[\"'`<>|=“‘「：，]")
@@ -41,9 +43,9 @@ _MOST_SPACES = 6
 _METHODS = ("GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS ")
 _NOT_A_PLACE = words("branch route endpoint url team group remote")
 _FOLDER_NOUNS = words("folder folders directory directories dir")
-_LEADS_TO_A_PLACE = _FOLDER_NOUNS | words(
-    "in under inside within into from cd ls open see check refactor review explore fix rename "
-    "move delete lint test document"
+_INSIDE = words("in under inside within into")
+_LEADS_TO_A_PLACE = _INSIDE | words(
+    "from cd ls open see check refactor review explore fix rename move delete lint test document"
 )
 _NOT_NAMES = words("a the this that same new current working root parent home each output temp")
 _LEADS_TO_NEW = words("create add new make put move write generate scaffold called named")
@@ -51,8 +53,8 @@ _LEADS_TO_NEW = words("create add new make put move write generate scaffold call
 
 def read_prose(found: Found, text: str) -> None:
     if not text.isascii():
-        text = _GLUED_END.sub(r"\g<0> ", unicodedata.normalize("NFC", text))
-    text = _URL.sub(":// ", text).replace("](", "] (")
+        text = _GLUED_END.sub(r"\g<0> ", unicodedata.normalize("NFC", text)).replace("…/", ".../")
+    text = _URL.sub(":// ", text).replace("](", "] (").replace("->", " >")
     reader = _Reader(found, text)
     paths: list[str] = []
     for match in reversed(list(_WORD.finditer(text))):
@@ -168,8 +170,9 @@ class _Reader:
         if self._found.kind(path) != "dir":
             # A quoted word in lower case is more often an identifier than a script.
             return path if name[0] == "@" or not name.islower() else None
-        if name[0] == "@":
-            return path if path == self._found.place(name[1:]) else None
+        pointed_at = name[0] == "@" or (self._is_quoted() and self._before(1) & _INSIDE)
+        if pointed_at and path == self._found.place(name.lstrip("@")):
+            return path
         called = _CALLED_FOLDER.match(self._text, self._end) or self._before(1) & _FOLDER_NOUNS
         return path if (called and name not in _NOT_NAMES) or " " in name else None
 
@@ -208,6 +211,8 @@ class _Reader:
 def _readings(word: str, trimmed: str) -> Iterator[list[str]]:
     """Ways to cut a word into paths, the most literal first."""
     yield alternatives(trimmed)
+    if prefix := _PREFIX.match(trimmed):
+        yield [trimmed[prefix.end() :]]
     if "%" in trimmed:
         yield [unquote(trimmed)]
     if trimmed.startswith("_") and trimmed.endswith("_"):
