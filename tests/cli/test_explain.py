@@ -54,6 +54,7 @@ def test_a_request_shows_its_preface(shop, tmp_path, request_, dialect):
     preview = as_json(*arguments)
     assert preview["trace"]["dialect"] == dialect and API_BRIEF in json.dumps(preview["body"])
     said = briefgate(*arguments).stdout
+    assert "the only project" in said
     assert preview["trace"]["preface"] in said and preview["trace"]["placement"] in said
 
 

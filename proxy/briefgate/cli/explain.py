@@ -127,6 +127,7 @@ def _show_request(preview: dict[str, Any]) -> None:
         ("Briefs", ", ".join(trace["briefs"]) or "none"),
         ("No brief", ", ".join(path or "." for path in trace["unbriefed"])),
         ("Put back", count(trace["replayed"], "earlier addition") if trace["replayed"] else ""),
+        *(("Note", remark) for remark in trace["remarks"]),
         *(("Skipped", f"{skip['what']}: {skip['why']}") for skip in trace["skipped"]),
         *(("Warning", warning) for warning in trace["warnings"]),
     ]
