@@ -60,7 +60,11 @@ def run(spec: Path, processes: int, updates: int, seed: int) -> Outcome:
     # A supervisor reaps its worker only when told to, so a pid that we hold is never reused.
     pids = {log: supervisor.stdout.readline() for log, supervisor in running.items()}
     while running:
-        time.sleep(chance.uniform(0, 0.2))
+        # Paced by progress, so that a slow machine is not killed faster than it can write.
+        due = min(acknowledged(logs) + chance.randrange(12), each * processes)
+        patience = time.monotonic() + 2
+        while acknowledged(logs) < due and time.monotonic() < patience:
+            time.sleep(chance.uniform(0, 0.02))
         log = chance.choice(list(running))
         kills += log.stat().st_size < each
         os.kill(int(pids[log]), signal.SIGKILL)
@@ -70,6 +74,10 @@ def run(spec: Path, processes: int, updates: int, seed: int) -> Outcome:
             running.pop(log).communicate()
     counts = [log.stat().st_size for log in logs]
     return Outcome(sum(counts), kills, check(spec, counts))
+
+
+def acknowledged(logs: list[Path]) -> int:
+    return sum(log.stat().st_size for log in logs)
 
 
 def check(spec: Path, counts: list[int]) -> list[str]:
