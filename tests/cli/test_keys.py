@@ -40,7 +40,7 @@ def test_the_first_key_is_made_locally_and_the_rest_from_anywhere(gate, tmp_path
 def test_all_of_a_users_keys_can_be_revoked_at_once(shop):
     local = ("--root", str(shop))
     for user in ("leaver", "stayer", "leaver"):
-        keys("create", user, "--project", "default", *local)
+        assert "`auth: keys`" in keys("create", user, "--project", "default", *local).stderr
     assert keys("revoke", "leaver", *local).stdout.count("Revoked") == 2
     listed = json.loads(keys("list", "--json", *local).stdout)
     assert [key["user"] for key in listed if not key["revoked"]] == ["stayer"]

@@ -1,6 +1,5 @@
 """`briefgate keys`: on the gateway's own machine, or from anywhere with an admin key."""
 
-import json
 import time
 from typing import Any
 from urllib.parse import quote
@@ -8,6 +7,7 @@ from urllib.parse import quote
 import click
 
 from briefgate.cli.api import Target, connection_options, open_api
+from briefgate.cli.terminal import json_option, say_json
 
 _LIMIT = click.IntRange(min=1)
 
@@ -37,19 +37,19 @@ def create(target: Target, projects: tuple[str, ...], all_projects: bool, **want
         key = api.json("POST", "/keys", wanted | {"projects": list(projects) or None})
     click.echo(key["key"])
     click.echo(f"Made key {key['id']} for {key['user']}. It cannot be shown again.", err=True)
-    for name in key["unknown_projects"]:
-        click.echo(f"Warning: the gateway has no project named {name!r} yet.", err=True)
+    for warning in key["warnings"]:
+        click.echo(f"Warning: {warning}", err=True)
 
 
 @command.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @connection_options
 def list_(target: Target, as_json: bool) -> None:
     """Show who has keys, and the ids that revoke them."""
     with open_api(target) as api:
         keys = api.json("GET", "/keys")
     if as_json:
-        click.echo(json.dumps(keys, indent=2))
+        say_json(keys)
     elif not keys:
         click.echo("No keys yet. Make one: briefgate keys create USER --project NAME", err=True)
     else:

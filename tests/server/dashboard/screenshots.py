@@ -23,7 +23,7 @@ from tests.support.provider import Call, Provider
 from tests.support.shop import make_shop
 from tests.support.team import SHOP, http
 
-SIZES = {"wide": {"width": 1200, "height": 820}, "narrow": {"width": 380, "height": 800}}
+SIZES = {"wide": {"width": 1200, "height": 740}, "narrow": {"width": 380, "height": 800}}
 CLIENTS = {
     "claude": ("messages", "claude-sonnet-4-5", {"user-agent": "claude-cli/2.1.0"}),
     "codex": ("responses", "gpt-5.5", {"user-agent": "codex_exec/0.1", "originator": "codex_exec"}),
@@ -64,7 +64,7 @@ def work(url, provider):
     def client(name):
         dialect, model, headers = CLIENTS[name]
         system = "You are a coding agent. " * (2400 if name == "claude" else 1500)
-        headers = headers | {"x-briefgate-root": "/home/dev/shop"}
+        headers = headers | {"x-briefgate-project": "shop", "x-briefgate-root": "/home/dev/shop"}
         return Conversation(
             url, dialect, model=model, headers=headers, system=system, tools=["Read", "Write"]
         )
@@ -113,7 +113,9 @@ def draw(url, pages, folder):
     with chromium() as browser:
         for size, viewport in SIZES.items():
             for scheme in ("light", "dark"):
-                page = browser.new_page(viewport=viewport, color_scheme=scheme)
+                page = browser.new_page(
+                    viewport=viewport, color_scheme=scheme, device_scale_factor=1.5
+                )
                 for name, path in pages.items():
                     page.goto(f"{url}/briefgate/{path}")
                     page.wait_for_selector("#lamp[data-state=live]")

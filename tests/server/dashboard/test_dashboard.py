@@ -75,6 +75,7 @@ def test_a_request_appears_live_and_opens_from_the_keyboard(gate, provider, page
     trace = http.get(server.url + address.replace("requests", "api/traces")).json()
     assert API_BRIEF in trace["preface"] and trace["usage"]["cached"]
     assert page.locator("#preface").text_content() == trace["preface"]
+    expect(page.locator(".notice")).to_have_text(trace["remarks"])
     expect(section(page, "References found")).to_contain_text("src/api/handlers.py")
     expect(section(page, "Writes held")).to_contain_text("src/auth/new.py")
     expect(section(page, "Answered by briefgate")).to_contain_text(AUTH_BRIEF)

@@ -1,5 +1,6 @@
 """The configuration and the nginx block of docs/gateway.md, as they stand on the page."""
 
+import json
 import re
 import socket
 import ssl
@@ -78,8 +79,13 @@ def test_a_stream_passes_through_nginx_as_it_comes(front, provider):
 def test_the_size_of_a_body_is_left_to_briefgate(front, provider):
     assert front.post("/v1/chat/completions", json=chat("word " * 1_000_000)).is_success
     assert len(provider.last.raw) > 5_000_000
-    refused = front.post("/v1/chat/completions", json=chat("word " * 2_000_000))
-    assert refused.status_code == 413 and "max_body_mb" in refused.json()["error"]["message"]
+    huge = json.dumps(chat("word " * 2_000_000))
+    for _ in range(10):  # the refusal races with the upload
+        refused = front.post("/v1/chat/completions", content=huge)
+        assert refused.status_code == 413 and "max_body_mb" in refused.json()["error"]["message"]
+        assert (
+            front.post("/v1/messages", content=huge, headers={"x-api-key": ""}).status_code == 401
+        )
 
 
 def test_the_dashboard_signs_in_behind_nginx(front):

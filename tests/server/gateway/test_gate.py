@@ -35,7 +35,7 @@ def walk(routes, prefix=""):
     for route in routes:
         if getattr(route, "routes", None):
             yield from walk(route.routes, prefix + route.path)
-        else:
+        elif hasattr(route, "path"):  # the rest go to a provider, whatever their path
             for method in getattr(route, "methods", None) or ("GET", "POST"):
                 yield method, prefix + route.path
 
@@ -105,13 +105,14 @@ def test_stored_files_are_not_relayed(team, provider):
             for carrier in ("x-api-key", "x-briefgate-key"):
                 with closing(HTTPConnection("127.0.0.1", team.port)) as raw:  # keeps the dots
                     raw.request("GET", target, headers={carrier: key} | more)
-                    assert raw.getresponse().status in (403, 404), (target, carrier)
+                    assert raw.getresponse().status in (400, 403), (target, carrier)
     assert len(provider.received) == before
 
 
 def test_a_stored_response_is_its_owners_alone(team, provider):
     owner, other = Person(team, "owner"), Person(team, "other")
-    made = Conversation(team.url, "responses", api_key=owner.key).say("Hello").final.id
+    talk = Conversation(team.url, "responses", api_key=owner.key, chained=True)
+    made = talk.say("Hello").final.id
     before = len(provider.received)
     follow_up = {"model": "test-model", "input": "Go on", "previous_response_id": made}
     for headers in ({}, {"x-briefgate": "off"}):
@@ -167,7 +168,8 @@ def test_no_key_reaches_the_disk_or_the_log(team):
     person.chat(f"My key is {person.key}", params={"key": person.key})
     person.get(f"/v1/models/{person.key}")
     person.get("/briefgate/api/traces")
-    assert person.key not in team.log
+    assert http.get(f"{team.url}/v1/{person.key}").status_code == 401
+    assert person.key not in team.log and "401 GET /v1/[REDACTED] | refused" in team.log
     for file in team.state_dir.glob("briefgate.db*"):
         assert person.key.encode() not in file.read_bytes()
 

@@ -1,6 +1,7 @@
 """Metrics and the log, as a real server gives them."""
 
 import json
+import re
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -45,10 +46,14 @@ def test_a_request_is_one_line_without_credentials_or_text(gate):
 
 
 def test_the_log_can_be_json(gate):
-    server = gate({"log": "json"})
-    trace = Conversation(server.url, "responses").say(PROMPT).headers["x-briefgate-trace"]
-    [line] = eventually(lambda: [line for line in server.log.splitlines() if trace in line])
-    entry = json.loads(line)
+    server = gate()
+    server.configure({"log": "json"})
+
+    def newest_object():
+        Conversation(server.url, "responses").say(PROMPT)
+        return re.search(r'^{.*"trace".*}$', server.log, re.MULTILINE)
+
+    entry = json.loads(eventually(newest_object)[0])
     assert (entry["status"], entry["briefs"]) == (200, ["src/api/_CONTEXT.md"])
     assert entry["input_tokens"] > entry["added_tokens"] > 0
 

@@ -40,6 +40,7 @@ def test_whatever_a_trace_holds_is_stored_without_secrets(store, record, dropped
     trace_id = record(
         **dict.fromkeys(("path", "model", "branch", "run", "conversation", "preface"), text),
         **{name: [text] for name in ("answers", "warnings", "held", "unbriefed", "briefs")},
+        remarks=[text],
         references=[Reference(text)],
         skipped=[Skip(text, text)],
     )

@@ -31,7 +31,10 @@ def create_key(call: Call) -> Response:
     key, secret = issuing.issue(hub.store, call.caller, wanted)
     _key_changed(call, "keys.create", key)
     unknown = set(key.projects or ()) - {project.name for project in hub.projects.all()}
-    return json_response(_shown(key) | {"key": secret, "unknown_projects": sorted(unknown)}, 201)
+    warnings = [f"There is no project named {name!r} yet." for name in sorted(unknown)]
+    if hub.settings.auth == "none":
+        warnings.append("These settings ask for no keys. Set `auth: keys` for it to be checked.")
+    return json_response(_shown(key) | {"key": secret, "warnings": warnings}, 201)
 
 
 def list_keys(call: Call) -> list[dict[str, Any]]:

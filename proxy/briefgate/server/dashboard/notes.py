@@ -37,7 +37,7 @@ def listing(call: Call) -> dict[str, Any]:
 
 
 def act(call: Call, given: dict[str, str]) -> Response:
-    action = given.get("action", "")
+    page, action = address("notes", call.project.name, call.workflow), given.get("action", "")
     if action not in _ACTIONS:
         raise InvalidInput(f"`action` is wrong. Expected one of: {', '.join(_ACTIONS)}.")
     call.request.path_params["note"] = given.get("note", "")
@@ -48,5 +48,4 @@ def act(call: Call, given: dict[str, str]) -> Response:
         "hides": result.get("hides"),
         "archived": call.request.query_params.get("archived"),
     }
-    page = address("notes", call.project.name, call.workflow)
     return RedirectResponse(f"{page}?{urlencode({k: v for k, v in query.items() if v})}", 303)

@@ -25,10 +25,10 @@ from briefgate.server.dashboard.rendering import HOME, render, render_content
 View = Callable[[Call], dict[str, Any]]
 Endpoint = Callable[[Request], Awaitable[Response]]
 
-_POLL_SECONDS = 1.0
-# An open page may keep one thread busy for at most a twentieth of the time.
-_REST_FACTOR = 20
-_KEEP_ALIVE_SECONDS = 15.0
+# The most of one processor that an open page may use.
+_CPU_SHARE = 0.05
+# The browser then connects again, which a session that has ended cannot.
+_STREAM_SECONDS = 300
 
 
 def page(name: str, view: View) -> Endpoint:
@@ -78,7 +78,7 @@ def _frame(call: Call, section: str) -> dict[str, Any]:
     projects = sorted(filter(caller.may_use, names))
     asked = request.path_params.get("project") or request.query_params.get("project", "")
     return {
-        "caller": caller,
+        "viewer": caller,
         "section": section,
         "projects": projects,
         "project": asked if asked in projects else "",
@@ -89,22 +89,18 @@ def _frame(call: Call, section: str) -> dict[str, Any]:
 
 
 async def _changes(call: Call, name: str, view: View) -> AsyncIterator[str]:
-    def content() -> str | None:
+    def content() -> tuple[str | None, float]:
+        html, began = None, time.thread_time()
         with suppress(BriefgateError):  # the page keeps what it has until the fault has passed
-            return render_content(name, _values(Call(call.request), name, view))
-        return None
+            html = render_content(name, _values(Call(call.request), name, view))
+        return html, time.thread_time() - began
 
-    services, sent, sent_at = call.services, None, time.monotonic()
-    yield "retry: 2000\n\n"
-    while not services.stopping.is_set() and services.gateway.still_admits(call.caller):
-        began = time.monotonic()
-        html = await run_in_threadpool(content)
-        rest = max(_POLL_SECONDS, min(10.0, (time.monotonic() - began) * _REST_FACTOR))
-        if html not in (None, sent):
-            sent, sent_at = html, began
-            yield f"data: {json.dumps(html)}\n\n"
-        elif began - sent_at > _KEEP_ALIVE_SECONDS:
-            sent_at = began
-            yield ": still here\n\n"
+    services, sent, ends = call.services, None, time.monotonic() + _STREAM_SECONDS
+    yield "retry: 500\n\n"
+    while time.monotonic() < ends and services.gateway.still_admits(call.caller):
+        html, cost = await run_in_threadpool(content)
+        yield ":\n\n" if html in (None, sent) else f"data: {json.dumps(html)}\n\n"
+        sent = html
         with suppress(TimeoutError):
-            await asyncio.wait_for(services.stopping.wait(), rest)
+            await asyncio.wait_for(services.stopping.wait(), max(1.0, cost / _CPU_SHARE))
+            return

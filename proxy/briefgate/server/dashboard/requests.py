@@ -6,6 +6,7 @@ from typing import Any
 from briefgate.server.api import admin
 from briefgate.server.api.handling import Call
 from briefgate.server.dashboard.usage import add_up, of_project
+from briefgate.server.observer.logs import ALREADY_TOLD
 from briefgate.store.usage import DAY, HOUR
 
 
@@ -15,6 +16,7 @@ def listing(call: Call) -> dict[str, Any]:
     query = call.request.query_params
     return {
         "traces": traces,
+        "already_told": ALREADY_TOLD,
         "is_first_page": "before" not in query,
         "older": len(traces) == admin.TRACES_LISTED
         and call.request.url.include_query_params(before=traces[-1]["started"]).query,

@@ -1,5 +1,7 @@
 """Trade a key for a session cookie. The form posts to the page that was asked for."""
 
+import logging
+
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -13,13 +15,14 @@ from briefgate.server.gateway import browsers, sessions
 from briefgate.server.gateway.keyring import Keyring
 from briefgate.store import Store
 
+log = logging.getLogger("briefgate")
+
 _MAX_FORM = 1 << 16
 
 
-async def sign_in(request: Request, store: Store, keyring: Keyring) -> Response | None:
-    """The answer to a visitor who has no session. None if the visitor is not a browser."""
-    if "text/html" not in request.headers.get("accept", ""):
-        return None
+async def sign_in(request: Request, store: Store, keyring: Keyring) -> Response:
+    """The answer to a browser that has no session."""
+    client = browsers.client_address(request.scope)
     try:
         browsers.require_own_page(request.scope, request.headers)
         body = await read_body(request.receive, request.headers, _MAX_FORM)
@@ -29,7 +32,9 @@ async def sign_in(request: Request, store: Store, keyring: Keyring) -> Response 
         key = await keyring.verify(secret)
         token = await run_in_threadpool(sessions.begin, store, key.id)
     except BriefgateError as error:
+        log.info("Dashboard sign-in refused, from %s: %s", client, error)
         return await run_in_threadpool(render, "signin", {"message": str(error)}, error.status)
+    log.info("Dashboard sign-in by %s with key %s, from %s", key.user, key.id, client)
     path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
     if path == f"{HOME}sign-out":
         path = HOME

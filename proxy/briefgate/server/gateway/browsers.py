@@ -9,6 +9,7 @@ from starlette.types import Scope
 
 from briefgate.config.loader import is_loopback
 from briefgate.core.errors import Refusal
+from briefgate.core.text import one_line
 
 _HOST = re.compile(r"(\[[0-9a-f:.]+\]|[^:\[\]]+)(?::\d*)?")
 
@@ -18,9 +19,13 @@ def is_dashboard(scope: Scope) -> bool:
     return path.startswith("/briefgate/") and not path.startswith("/briefgate/api/")
 
 
+def client_address(scope: Scope) -> str:
+    return one_line((scope.get("client") or ("this machine",))[0])
+
+
 def require_local(scope: Scope, headers: Mapping[str, str]) -> None:
     """A page whose own name resolves to 127.0.0.1 is same-origin with us, but for its Host."""
-    client, server = scope.get("client") or ("",), scope.get("server") or ("",)
+    client, server = (scope.get(end) or ("",) for end in ("client", "server"))
     if not _is_local(client[0], server[0], headers.get("host", "localhost")):
         raise Refusal(
             403,

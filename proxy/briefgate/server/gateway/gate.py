@@ -61,15 +61,21 @@ class Gateway:
         return self._hub.settings.auth == "none" or self.keyring.known(caller.key_id) is not None
 
     async def refused(self, scope: Scope, receive: Receive, send: Send, error: Refusal) -> bool:
-        """Offer a browser the sign-in form. False if the refusal is still to be sent."""
-        if error.status != 401 or scope["type"] != "http" or not browsers.is_dashboard(scope):
-            return False
-        from briefgate.server.dashboard.signin import sign_in  # it imports us
+        """Offer a browser the sign-in form, or log the refusal. False if nothing was sent."""
+        request = Request(scope, receive)
+        is_browser = "text/html" in request.headers.get("accept", "")
+        if error.status == 401 and is_browser and browsers.is_dashboard(scope):
+            from briefgate.server.dashboard.signin import sign_in  # it imports us
 
-        response = await sign_in(Request(scope, receive), self._hub.store, self.keyring)
-        if response:
+            response = await sign_in(request, self._hub.store, self.keyring)
             await response(scope, receive, send)
-        return response is not None
+            return True
+        path = one_line(self._hub.redactor.text(scope["path"][:1000])[:120])
+        origin = browsers.client_address(scope)
+        log.info(
+            "%d %s %s | refused, from %s: %s", error.status, request.method, path, origin, error
+        )
+        return False
 
     async def check_limits(self, caller: Caller) -> None:
         if (allowance := self._allowance(caller)) != _UNLIMITED:

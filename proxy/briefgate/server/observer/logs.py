@@ -10,6 +10,9 @@ from briefgate.core.trace import Trace
 
 log = logging.getLogger("briefgate")
 
+ALREADY_TOLD = "already told"
+"""The reason for most skips. It is no news, so summaries leave it out."""
+
 _BRIEFS_NAMED = 3
 
 
@@ -52,7 +55,7 @@ def _sentence(trace: Trace, path: str, model: str) -> str:
         "held": len(trace.held),
         "hidden rounds": trace.hidden_rounds,
         "notes": trace.notes_kept,
-        "skipped": len(trace.skipped),
+        "skipped": _left_out(trace),
     }
     facts += [f"{name}: {count}" for name, count in counts.items() if count]
     if (usage := trace.usage).input or usage.output:
@@ -84,7 +87,7 @@ def _object(trace: Trace, path: str, model: str) -> str:
             "held": len(trace.held),
             "hidden_rounds": trace.hidden_rounds,
             "notes": trace.notes_kept,
-            "skipped": len(trace.skipped),
+            "skipped": _left_out(trace),
             "warnings": len(trace.warnings),
             "input_tokens": trace.usage.input,
             "cached_tokens": trace.usage.cached,
@@ -94,6 +97,10 @@ def _object(trace: Trace, path: str, model: str) -> str:
             "added_seconds": round(trace.added_seconds, 6),
         }
     )
+
+
+def _left_out(trace: Trace) -> int:
+    return sum(skip.why != ALREADY_TOLD for skip in trace.skipped)
 
 
 def _iso(moment: float) -> str:

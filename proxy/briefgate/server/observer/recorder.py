@@ -32,9 +32,8 @@ _MAX_ITEMS = 200
 _MAX_NAME = 200
 _MAX_COUNT = 1 << 31
 
-# The fields of a trace that a client, a model or a repository has a say in.
-_TEXTS = ("preface", "answers", "skipped", "warnings")
-_PATHS = ("references", "unbriefed", "briefs", "held")
+# Readers are matched against these, and no client chooses them. Every other field is redacted.
+_VERBATIM = ("id", "user", "project", "project_id")
 _NAMES = ("path", "model", "workflow", "branch", "conversation", "run")
 
 
@@ -132,8 +131,8 @@ class Recorder:
             return value
 
         row: dict[str, Any] = msgspec.to_builtins(trace)
-        row |= {name: clean(row[name]) for name in (*_TEXTS, *_PATHS)}
-        row |= {name: clean(row[name])[:_MAX_NAME] for name in _NAMES}
+        row = {name: value if name in _VERBATIM else clean(value) for name, value in row.items()}
+        row |= {name: row[name][:_MAX_NAME] for name in _NAMES}
         return row | {"tokens_added": trace.tokens_added}
 
 

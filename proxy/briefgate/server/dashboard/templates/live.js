@@ -3,7 +3,7 @@
 
 const content = document.getElementById("content");
 const lamp = document.getElementById("lamp");
-let stream, waiting;
+let stream, waiting, lapse;
 
 function localiseTimes() {
   const today = new Date().toDateString();
@@ -49,13 +49,17 @@ function follow() {
   stream?.close();
   if (document.hidden) return;
   const own = (stream = new EventSource(location.href));
-  own.onopen = () => setLamp("live");
+  own.onopen = () => {
+    clearTimeout(lapse);
+    lapse = undefined;
+    setLamp("live");
+  };
   own.onmessage = (event) => {
     waiting = JSON.parse(event.data);
     show();
   };
   own.onerror = () => {
-    setLamp("offline");
+    lapse ??= setTimeout(setLamp, 1500, "offline");
     if (own.readyState === EventSource.CLOSED) setTimeout(() => stream === own && follow(), 5000);
   };
 }
