@@ -18,7 +18,7 @@ def told(make_tree):
             found = briefs.always(tree, settings)
             found = found if path is None else briefs.for_path(tree, path, settings)
             for brief in found.briefs:
-                assert briefs.get(tree, brief.path, settings).version == brief.version
+                assert briefs.get(tree, brief.path).version == brief.version
             ask.skipped = [f"{skip.what} {skip.why}" for skip in found.skipped]
             return [brief.text for brief in found.briefs]
 

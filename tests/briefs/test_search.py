@@ -107,7 +107,7 @@ def test_an_unreadable_brief_is_reported_and_passed_over(
     assert [(skip.what, reason in skip.why) for skip in found.skipped] == [
         ("src/_CONTEXT.md", True)
     ]
-    assert briefs.get(tree, "src/_CONTEXT.md", DEFAULTS) is None
+    assert briefs.get(tree, "src/_CONTEXT.md") is None
 
 
 def test_a_pipe_is_not_opened(briefs, open_projects, shop):
@@ -133,14 +133,14 @@ def test_changes_count_with_no_restart(briefs, open_projects, tmp_path):
     for text in ("one", "two"):
         write(root, {"src/api/_CONTEXT.md": text})
         becomes("src/api/h.py", text)
-        assert briefs.get(tree, "src/api/_CONTEXT.md", DEFAULTS).text == text
+        assert briefs.get(tree, "src/api/_CONTEXT.md").text == text
     (root / "src/api/_CONTEXT.md").rename(root / "src/_CONTEXT.md")
     becomes("src/a.py", "two")
     (root / "src").rename(root / "lib")
     becomes("lib/api/h.py", "two")
     shutil.rmtree(root / "lib")
     becomes("lib/api/h.py", "root")
-    assert briefs.get(tree, "lib/_CONTEXT.md", DEFAULTS) is None
+    assert briefs.get(tree, "lib/_CONTEXT.md") is None
 
 
 def test_a_worktree_inside_the_root_has_only_its_own_briefs(briefs, open_projects, shop):

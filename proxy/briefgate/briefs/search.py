@@ -7,6 +7,7 @@ from briefgate.briefs.documents import Documents
 from briefgate.briefs.rules import Rule, rules_in
 from briefgate.config.formats import Formats
 from briefgate.config.settings import BriefSettings
+from briefgate.core.lru import LRU
 from briefgate.core.trace import Skip
 from briefgate.projects import ProjectTree, Unreadable
 from briefgate.projects.recent import Recent
@@ -22,6 +23,7 @@ class Briefs:
         self._documents = Documents(formats)
         self._held = Recent(self._read_folder, 8192)
         self._above = Recent(self._walk_up, 4096)
+        self._told: LRU[tuple[ProjectTree, str], tuple[Callable[[], bool], Brief]] = LRU(8 << 20)
 
     def for_path(self, tree: ProjectTree, path: str, settings: BriefSettings) -> Found:
         """`path` need not exist."""
@@ -46,8 +48,12 @@ class Briefs:
             if not rule.globs and not rule.dormant
         )
 
-    def get(self, tree: ProjectTree, brief_path: str, settings: BriefSettings) -> Brief | None:
+    def get(self, tree: ProjectTree, brief_path: str) -> Brief | None:
         """The current version of a brief that was told. None if nothing is left of it."""
+        # Every told brief is checked on every turn, so an unchanged one costs only a stat.
+        if (known := self._told.get((tree, brief_path))) and known[0]():
+            return known[1]
+        is_unchanged = tree.pin(brief_path)
         try:
             document = self._documents.get(tree, brief_path)
         except Unreadable:
@@ -55,7 +61,9 @@ class Briefs:
         if not document or not document.text:
             return None
         folder = parent(document.path)
-        return Brief(document.path, folder, document.text, document.version, "was told before")
+        brief = Brief(document.path, folder, document.text, document.version, "was told before")
+        self._told.put((tree, brief_path), (is_unchanged, brief), 1000 + brief.size)
+        return brief
 
     def all(self, tree: ProjectTree, settings: BriefSettings) -> Found:
         rules = list(self.rules(tree, settings.formats))
@@ -71,7 +79,7 @@ class Briefs:
     def may_have(
         self, tree: ProjectTree, settings: BriefSettings, test: Callable[[Brief], bool]
     ) -> bool:
-        """False only if no brief in the tree passes `test`. Cheap enough for every request."""
+        """False only if no brief in the tree passes `test`."""
         return not tree.names_everything() or any(
             test(brief)
             for name in settings.formats

@@ -1,8 +1,9 @@
-"""The one bounded cache."""
+"""Bounded caches."""
 
 import threading
 from collections import OrderedDict
-from typing import Generic, TypeVar
+from collections.abc import Callable
+from typing import Generic, TypeVar, cast
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -35,3 +36,24 @@ class LRU(Generic[K, V]):
 
     def __len__(self) -> int:
         return len(self._values)
+
+
+class Memo(Generic[K, V]):
+    """For looking up hundreds of keys at once, where keeping them in order would be most of the
+    cost. It keeps two generations, and drops the older when the newer has `capacity` values."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._new: dict[K, V] = {}
+        self._old: dict[K, V] = {}
+
+    def get_all(self, keys: list[K], compute: Callable[[int], V]) -> list[V]:
+        """The value of each key. `compute` is given the index of one that is not known."""
+        new, old = self._new, self._old
+        values = list(map(new.get, keys))
+        for index in [index for index, value in enumerate(values) if value is None]:
+            key = keys[index]
+            values[index] = new[key] = old[key] if key in old else compute(index)
+        if len(new) >= self._capacity:
+            self._new, self._old = {}, new
+        return cast(list[V], values)

@@ -13,6 +13,9 @@ from briefgate.core.values import Reference, Usage
 
 log = logging.getLogger("briefgate")
 
+ALREADY_TOLD = "already told"
+"""The reason for most skips, and the only one that needs nobody's attention."""
+
 
 @dataclass(frozen=True, slots=True)
 class Skip:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from briefgate.briefs import Brief, Briefs, Found, banner
 from briefgate.core.text import inert, one_line
-from briefgate.core.trace import Trace
+from briefgate.core.trace import ALREADY_TOLD, Trace
 from briefgate.core.values import Reference
 from briefgate.governor.records import Told
 from briefgate.notes import Work
@@ -52,17 +52,17 @@ class Briefing:
                     self.trace.unbriefed.append(reference.path)
         return list(briefs.values()), work
 
-    def standing(self, told: Told, due: Iterable[str]) -> list[Brief]:
-        """Briefs that need no new reference: general ones, postponed ones, and edited ones."""
-        paths = [*due, *(path for path, _ in told.under(_BRIEF))]
-        current = (self.briefs.get(self.place.tree, path, self._settings) for path in paths)
-        always = self._noted(self.briefs.always(self.place.tree, self._settings))
-        return [*always, *(brief for brief in current if brief and self._is_news(brief, told))]
+    def standing(self, told: Told, due: Iterable[str]) -> tuple[list[Brief], list[str]]:
+        """Briefs that need no new reference: general ones, postponed ones and edited ones. Also
+        the paths of those that were told and are gone."""
+        tree, versions = self.place.tree, told.under(_BRIEF)
+        current = {path: self.briefs.get(tree, path) for path in (*due, *versions)}
+        news = (b for path, b in current.items() if b and b.version != versions.get(path))
+        always = self._noted(self.briefs.always(tree, self._settings))
+        standing = [*always, *(brief for brief in news if self._is_news(brief, told))]
+        return standing, [path for path in versions if not current[path]]
 
-    def withdraw(self, told: Told) -> str:
-        """Say which of the briefs that were told are gone."""
-        tree = self.place.tree
-        gone = [p for p, _ in told.under(_BRIEF) if not self.briefs.get(tree, p, self._settings)]
+    def withdraw(self, gone: list[str], told: Told) -> str:
         for path in gone:
             told.set(_BRIEF + path, "")
         return "\n".join(f"The brief {self._name(path)} no longer applies." for path in gone)
@@ -74,7 +74,7 @@ class Briefing:
         missing = []
         for brief in {brief.path: brief for brief in briefs}.values():
             if not self._is_news(brief, told):
-                why = "too large; it was named" if self._is_oversized(brief) else "already told"
+                why = "too large; it was named" if self._is_oversized(brief) else ALREADY_TOLD
                 self.trace.skip(brief.path, why)
             elif told.get(_BRIEF + brief.path) or not (where := _already_sent(brief, history())):
                 missing.append(brief)
@@ -139,8 +139,7 @@ class Briefing:
 
     def texts(self, told: Told) -> str:
         """The words of the briefs that were told."""
-        tree = self.place.tree
-        current = (self.briefs.get(tree, path, self._settings) for path, _ in told.under(_BRIEF))
+        current = (self.briefs.get(self.place.tree, path) for path in told.under(_BRIEF))
         return "\n".join(brief.text for brief in current if brief)
 
 

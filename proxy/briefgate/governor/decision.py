@@ -41,14 +41,15 @@ class Decision:
         self._told = Told(past.lineage.told, past.step.told)
         self._newest, self._work = Newest(), list[Work]()
         self._wanted: list[Brief] = []
+        self._gone: list[str] = []
         self._due = past.step.due
         with trace.shield("no references were read"):
             self._newest = read_newest(conversation, past, at)
         with trace.shield("the briefs were left out"):
             briefing = around.briefing
             referred, self._work = briefing.look_up(self._newest.references)
-            applying = [*briefing.standing(self._told, past.step.due), *referred]
-            self._wanted = briefing.missing(applying, self._told, lambda: conversation)
+            standing, self._gone = briefing.standing(self._told, past.step.due)
+            self._wanted = briefing.missing(standing + referred, self._told, lambda: conversation)
             self._due = [brief.path for brief in self._wanted]
 
     def postponed(self) -> Step:
@@ -68,7 +69,7 @@ class Decision:
             if self._wanted:
                 trace.skip("the preface", "nothing in this turn may hold text, so it waits")
             return step
-        texts = [self._context(view), around.briefing.withdraw(self._told)]
+        texts = [self._context(view), around.briefing.withdraw(self._gone, self._told)]
         if self._wanted:
             delivery = around.briefing.deliver(self._wanted, self._told)
             texts.append(delivery.text)

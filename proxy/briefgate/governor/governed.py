@@ -62,7 +62,7 @@ class GovernedTurn(Turn):
         self._work = lineage.work
         self._due: list[str] = []
         self._plan: int | None = None
-        self._reads_result = False
+        self._reads_result = self._may_hold = False
         self._sent: Shelved | None = None
 
     def take_notes(self) -> None:
@@ -70,8 +70,7 @@ class GovernedTurn(Turn):
         self._reads_result = self.options.structured
 
     def allow_rounds(self, shelf: Shelf, own_tools: frozenset[str], *, hold_writes: bool) -> None:
-        self.own_tools = own_tools
-        self.holds_writes = hold_writes and self._around.briefing.any_unseen(self._told)
+        self.own_tools, self.holds_writes = own_tools, hold_writes
         if self.own_tools or self.holds_writes:
             self._shelf, self._sent = shelf, shelf.put(self._body)
 
@@ -80,9 +79,15 @@ class GovernedTurn(Turn):
             if done:
                 return await asyncio.to_thread(lambda: bool(self._unseen(self._writes(call))))
             writes = self._around.finder.writes_so_far(call.name, call.text)
-            if not writes:
-                return None if writes is None else False
-            return bool(await asyncio.to_thread(self._unseen, writes))
+            if writes is not None:
+                return bool(writes and await asyncio.to_thread(self._unseen, writes))
+            # The call is taking its time. That need not delay it, if there is no brief to hold for.
+            if call.length and not self._may_hold:
+                self._may_hold = await asyncio.to_thread(
+                    self._around.briefing.any_unseen, self._told
+                )
+                self.holds_writes = self._may_hold
+            return None if self.holds_writes else False
         return False
 
     def keep(self, update: Json) -> bool:

@@ -44,8 +44,8 @@ class Chain:
 
     def __init__(self, conversation: Conversation, *scope: str) -> None:
         self._seed = dumps([conversation.dialect.name, *scope])
-        self._loose = memoryview(b"".join(outline.loose for outline in conversation.outlines))
-        self._strict = memoryview(b"".join(outline.strict for outline in conversation.outlines))
+        self._loose = memoryview(b"".join([outline.loose for outline in conversation.outlines]))
+        self._strict = memoryview(b"".join([outline.strict for outline in conversation.outlines]))
 
     def keys(self, depths: list[int]) -> dict[int, str]:
         keys, state, done = {}, xxh3_128(self._seed), 0
@@ -65,10 +65,12 @@ def find_match(
     answered, replied_until = _replies(conversation)
     depth = conversation.depth
     is_open = bool(answered) and conversation.ends_with_reply
-    unanswered = list(range(depth - 1, replied_until, -1))[:_MOST_UNANSWERED]
+    # After a request that got no reply, what comes next is a prompt and never a result.
+    later = conversation.blocks(max(replied_until + 1, depth - _MOST_UNANSWERED))
+    unanswered = [number for number, _, block in later if block.kind != "result"][::-1]
     for depths in _batches(unanswered, answered):
         keys = chain.keys(depths)
-        known = records.known(list(keys.values()))
+        known = records.known([*keys.values()]) if len(keys) > 2 else keys.values()
         for at in (each for each in depths if keys[each] in known):
             reply = conversation.parts(conversation.reply_span(at, depth + 1) or range(0))
             clues = Clues(reply_seal(reply), reply_mark(reply), chain.strict(at), header)
@@ -86,21 +88,19 @@ def find_match(
 
 def _replies(conversation: Conversation) -> tuple[list[int], int]:
     """The depths at which replies begin, deepest first, and where the last one ends."""
-    depths, end, previous = [], 0, "user"
-    for index, outline in enumerate(conversation.outlines):
-        if outline.role == "assistant":
-            if previous != "assistant" or conversation.dialect.replies_are_messages:
-                depths.append(conversation.starts[index])
-            end = conversation.starts[index + 1]
-        previous = outline.role
-    return list(dict.fromkeys(reversed(depths))), end
+    roles, starts = conversation.roles, conversation.starts
+    replies = [index for index, role in enumerate(roles) if role == "assistant"]
+    end = starts[replies[-1] + 1] if replies else 0
+    if not conversation.dialect.replies_are_messages:
+        replies = [index for index in replies if not index or roles[index - 1] != "assistant"]
+    return list({starts[index]: None for index in reversed(replies)}), end
 
 
 def _batches(unanswered: list[int], answered: list[int]) -> Iterator[list[int]]:
     """The first nearly always holds the match."""
-    if first := unanswered + answered[:2]:
+    if first := unanswered + answered[:1]:
         yield first
-    for start in range(2, len(answered), _BATCH):
+    for start in range(1, len(answered), _BATCH):
         yield answered[start : start + _BATCH]
 
 

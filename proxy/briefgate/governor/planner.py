@@ -109,6 +109,7 @@ class _Plan:
                     and project.settings.briefs.hold_writes
                     and conversation.allows_rounds
                 )
+                holds = holds and (conversation.has_tools or bool(options.continues))
                 turn.allow_rounds(self._shelf, frozenset(t.name for t in tools), hold_writes=holds)
         return turn
 

@@ -37,7 +37,7 @@ class News:
         complete: bool = True,
     ) -> None:
         """Unless `complete`, an entry's absence does not mean that it is gone."""
-        before = dict(told.under(source))
+        before = told.under(source)
         current = {entry.key: entry for entry in entries}
         if left_out:
             current |= {key: left_out[key] for key in before if key in left_out}

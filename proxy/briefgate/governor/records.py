@@ -1,6 +1,6 @@
 """What the ledger remembers. These are stored as JSON: fields may be added, never changed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -116,11 +116,10 @@ class Told:
     def set(self, key: str, version: str) -> None:
         self.changes[key] = version
 
-    def under(self, prefix: str) -> Iterator[tuple[str, str]]:
-        """The keys that start so, without the prefix, and their versions."""
-        for key, version in {**self._before, **self.changes}.items():
-            if version and key.startswith(prefix):
-                yield key[len(prefix) :], version
+    def under(self, prefix: str) -> dict[str, str]:
+        """The versions of the keys that start so, by key without the prefix."""
+        everything, start = {**self._before, **self.changes}, len(prefix)
+        return {k[start:]: v for k, v in everything.items() if v and k.startswith(prefix)}
 
 
 Stored = TypeVar("Stored", Step, Outcome)

@@ -93,6 +93,10 @@ class Rounds:
         reader, broke = sieve.reader, None
         try:
             while not reader.ended and (chunk := await reply.read()):
+                if sieve.waves_through(chunk):
+                    self._lively = True
+                    await self._client.write(chunk)
+                    continue
                 await self._write(await sieve.feed(chunk))
                 if not self._keep_alive and sieve.is_withholding and not reader.ended:
                     self._start_keep_alive()

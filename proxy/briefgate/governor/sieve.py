@@ -15,6 +15,7 @@ from briefgate.wire.stream import Event, Piece, Writer
 
 # Up to this size, a call's arguments are looked at again with every fragment.
 _EAGER = 1024
+_MOST_UNREAD = 16 * 1024
 
 
 class Sieve:
@@ -28,7 +29,8 @@ class Sieve:
         self._queue: deque[Event] = deque()
         self._filters: dict[Piece, TagFilter] = {}
         self._looked_at: dict[Piece, int] = {}
-        self._holding = self._over = self._released = False
+        self._unread = bytearray()
+        self._is_calm = self._holding = self._over = self._released = False
         writer.begin(self.reader)
 
     @property
@@ -39,10 +41,26 @@ class Sieve:
     def hidden_calls(self) -> list[Piece]:
         return [piece for piece in self._looked_at if piece.hidden]
 
+    def waves_through(self, chunk: bytes) -> bool:
+        """Whether the client may have a chunk at once and as it is. If not, `feed` it.
+
+        Most of a reply is such chunks. They are read later, many at a time, which costs far less
+        than waking all of the code below for each token.
+        """
+        if not self._is_calm or self._writer.shifted or len(self._unread) >= _MOST_UNREAD:
+            return False
+        if b"<" in chunk or b"\\u003" in chunk or not self.reader.is_plain(chunk):
+            return False
+        self._unread += chunk
+        return True
+
     async def feed(self, chunk: bytes) -> bytes:
         """What the client may have now."""
+        self._catch_up()
         self._frames += self._framer.feed(chunk)
-        return await self._pump()
+        out = await self._pump()
+        self._is_calm = self._framer.is_empty and not (self._queue or self.broken)
+        return out
 
     async def feed_whole(self, data: Json) -> None:
         self._admit(self.reader.read_whole(data))
@@ -50,6 +68,7 @@ class Sieve:
 
     async def feed_end(self) -> bytes:
         """The stream has ended. A last event may lack its blank line; half of one is dropped."""
+        self._catch_up()
         if rest := self._framer.finish():
             self._frames.append(rest)
             if self.reader.recognised and not self._released:
@@ -61,6 +80,7 @@ class Sieve:
 
     async def settle(self) -> None:
         """The round is over: decide everything that is still open."""
+        self._catch_up()
         self._over = True
         for piece in self._filters:
             await self._cut_tags(piece)
@@ -71,6 +91,15 @@ class Sieve:
         """Let the closing events go, now that the writer knows whether they are true."""
         self._released = True
         return await self._pump()
+
+    def _catch_up(self) -> None:
+        """Read what was waved through."""
+        if self._unread:
+            unread, self._unread = bytes(self._unread), bytearray()
+            with self._turn.trace.shield("reading the reply"):
+                for frame in self._framer.feed(unread):
+                    self._admit(self.reader.read(frame))
+                    self._write(self._queue.pop())
 
     async def _pump(self) -> bytes:
         out: list[bytes] = []

@@ -1,9 +1,10 @@
 """Which agent is this, and where does it say that it works?"""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from briefgate.config.agents import Agent, Agents, Stated
-from briefgate.core.lru import LRU
+from briefgate.core.lru import LRU, Memo
 from briefgate.core.values import fingerprint
 from briefgate.wire.conversation import Conversation
 
@@ -18,7 +19,7 @@ class Whereabouts:
     def __init__(self, agents: Agents) -> None:
         self.agents = agents
         self._recognised: LRU[str, str] = LRU(1024)
-        self._statements: LRU[tuple[str, str | bytes], Statements] = LRU(20_000)
+        self._statements = defaultdict[str, Memo[bytes, Statements]](lambda: Memo(20_000))
 
     def agent(self, conversation: Conversation, headers: Mapping[str, str], known: str) -> Agent:
         """`known` is the agent of the history that the provider holds, if any."""
@@ -29,18 +30,16 @@ class Whereabouts:
 
     def stated(self, conversation: Conversation, agent: Agent) -> list[tuple[int, Stated]]:
         """Every statement, with the index of its item. The system prompt's field counts as -1."""
-        key: tuple[str, str | bytes] = (agent.name, fingerprint(conversation.instructions))
-        if (found := self._statements.get(key)) is None:
-            found = self._statements.put(key, (agent.stated(conversation.instructions, "system"),))
-        statements = [(-1, stated) for stated in found]
-        for index, outline in enumerate(conversation.outlines):
-            if outline.role != "assistant":
-                key = (agent.name, outline.identity)
-                if (found := self._statements.get(key)) is None:
-                    found = self._statements.put(key, _search(conversation, index, agent))
-                if found:
-                    statements += ((index, stated) for stated in found)
-        return statements
+
+        def search(index: int) -> Statements:
+            if index == 0:
+                return (agent.stated(conversation.instructions, "system"),)
+            return _search(conversation, index - 1, agent)
+
+        keys = [fingerprint(conversation.instructions).encode()]
+        keys += [outline.identity for outline in conversation.outlines]
+        found = enumerate(self._statements[agent.name].get_all(keys, search), -1)
+        return [(index, stated) for index, statements in found for stated in statements]
 
 
 def _search(conversation: Conversation, index: int, agent: Agent) -> Statements:
@@ -51,6 +50,6 @@ def _search(conversation: Conversation, index: int, agent: Agent) -> Statements:
             "result" if block.kind == "result" else "user" if message.role == "user" else "system",
         )
         for block in message.blocks
-        if block.kind in ("text", "result")
+        if block.kind in ("text", "result") and message.role != "assistant"
     )
     return tuple(stated for stated in found if stated != _NOTHING)

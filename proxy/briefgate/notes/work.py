@@ -1,6 +1,7 @@
 """From the files that a conversation referred to, to the components that it is working on."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from posixpath import basename, dirname
 from typing import NamedTuple
 
@@ -41,18 +42,26 @@ def reach(named: str, work: Sequence[Work], manifest: Manifest, known: Collectio
     for item in reversed(work):
         if listed := manifest.holding(item.path):
             own.append(listed.id)
-        places = [place for place in _upwards(item.path) if len(place) > len(item.folder)]
-        places += [next(filter(is_component, _upwards(item.folder)), "")]
-        # A model that names a component often calls src/auth just `auth`.
-        short = [name for name in map(basename, places) if not manifest.get(name)]
-        own += [name for name in places + short if name in known]
-        folders.update(dict.fromkeys((item.path, dirname(item.path), item.folder)))
+        places, short = _names(item.path, item.folder)
+        own += [name for name in places if name in known]
+        own += [name for name in short if name in known and not manifest.get(name)]
+        if manifest.components:
+            folders.update(dict.fromkeys((item.path, dirname(item.path), item.folder)))
     near = [
         listed.id
         for listed in manifest.components
         if listed.id not in own and (folder := dirname(listed.file)) and folder in folders
     ]
     return Reach(tuple(dict.fromkeys(own)), tuple(near))
+
+
+@lru_cache(maxsize=4096)
+def _names(path: str, folder: str) -> tuple[list[str], list[str]]:
+    """The components that a path may lie in, and their short names: a model that names a
+    component often calls src/auth just `auth`."""
+    places = [place for place in _upwards(path) if len(place) > len(folder)]
+    places.append(next(filter(is_component, _upwards(folder)), ""))
+    return places, list(map(basename, places))
 
 
 def _upwards(path: str) -> Iterator[str]:

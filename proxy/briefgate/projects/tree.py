@@ -6,7 +6,7 @@ an ignored folder cannot be entered, and a link is followed only to another proj
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from briefgate.core.errors import InvalidInput
@@ -111,6 +111,19 @@ class ProjectTree(ABC):
         if node.kind == "link":
             raise Unreadable("is a link that does not lead to a file inside the project")
         return self._content(node)
+
+    def pin(self, path: str) -> Callable[[], bool]:
+        """A cheap test of whether a file still has the content that it has now."""
+        node = self._find(path)[1]
+        data = self.read_optional(path)
+
+        def is_unchanged() -> bool:
+            try:
+                return node is not None and data is not None and self._content(node) is data
+            except Unreadable:
+                return False
+
+        return is_unchanged
 
     def read_optional(self, path: str) -> bytes | None:
         try:

@@ -125,7 +125,8 @@ class _Exchange:
             return await dispatch.send(replace(outbound, body=content, headers=plain))
 
         trace.added_seconds = time.perf_counter() - began
-        await Rounds(turn, send, self.client).run()
+        # A task of its own, so that each chunk wakes it without passing every layer above.
+        await asyncio.create_task(Rounds(turn, send, self.client).run())
 
     async def _relay_bytes(self, outbound: Outbound) -> None:
         reply = await self.services.dispatch.send(outbound)

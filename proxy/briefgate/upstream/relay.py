@@ -1,5 +1,8 @@
 """The byte relay: a request goes to the provider as it came, and its reply comes back the same."""
 
+import asyncio
+import math
+import time
 from functools import partial
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -20,6 +23,8 @@ CONNECTION_HEADERS = frozenset(
     b"transfer-encoding upgrade".split()
 )
 _DECODED = (b"gzip", b"deflate", b"br", b"zstd")
+_DROPPED = (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, ConnectionResetError)
+_FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
 _CONNECT_SECONDS = 15
 # A POST on a connection that the provider has just dropped cannot be retried, since it may have
 # been received. Providers and their balancers allow five idle seconds at the least.
@@ -41,7 +46,6 @@ class Relay:
             max_field_size=65536,
         )
         url = _url(outbound, upstream)
-        failure = _Failure(url, silence)
         request = partial(
             self._session.request,
             outbound.method,
@@ -50,22 +54,21 @@ class Relay:
             allow_redirects=False,
             auto_decompress=outbound.decode,
             proxy=self._proxy(upstream.base_url),
-            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=silence),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
         )
         body = _Body(outbound.body) if outbound.body else None
-        with failure:
-            try:
-                response = await request(data=body)
-            except (
-                aiohttp.ClientOSError,
-                aiohttp.ServerDisconnectedError,
-                ConnectionResetError,
-            ) as error:
-                # A pooled connection was dead. Only a body that never left cannot be billed twice.
-                if not body or body.consumed or isinstance(error, aiohttp.ClientConnectorError):
-                    raise
-                response = await request(data=_Body(outbound.body))
-        return _Reply(response, failure, decoded=outbound.decode)
+        try:
+            async with asyncio.timeout(silence):
+                try:
+                    response = await request(data=body)
+                except _DROPPED as error:
+                    # A pooled connection was dead. A body that never left cannot be billed twice.
+                    if not body or body.consumed or isinstance(error, aiohttp.ClientConnectorError):
+                        raise
+                    response = await request(data=_Body(outbound.body))
+        except _FAILURES as error:
+            raise _refusal(error, url, silence) from None
+        return _Reply(response, silence, decoded=outbound.decode)
 
     async def close(self) -> None:
         if self._session:
@@ -98,49 +101,48 @@ class _Body(aiohttp.Payload):
         return str(self._value, encoding, errors)
 
 
-class _Failure:
-    """Turns aiohttp's errors into ones that say what the provider did."""
-
-    def __init__(self, url: URL, silence: float) -> None:
-        self._provider = f"The provider at {url.origin()}"
-        self._silence = silence
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, aiohttp.ConnectionTimeoutError | aiohttp.ClientConnectorError):
-            cause = getattr(error, "os_error", None) or "it did not accept a connection in time"
-            raise Refusal(502, f"{self._provider} could not be reached: {cause}") from None
-        if isinstance(error, TimeoutError):
-            raise Refusal(
-                504,
-                f"{self._provider} was silent for {self._silence:g} seconds "
-                "(limits.upstream_silence_seconds).",
-            ) from None
-        if isinstance(error, aiohttp.ClientError | aiohttp.http.HttpProcessingError):
-            cause = type(error).__name__
-            raise Refusal(502, f"{self._provider} broke off the connection ({cause}).") from None
-
-
 class _Reply:
-    def __init__(
-        self, response: aiohttp.ClientResponse, failure: _Failure, *, decoded: bool
-    ) -> None:
-        self._response, self._failure = response, failure
+    def __init__(self, response: aiohttp.ClientResponse, silence: float, *, decoded: bool) -> None:
         self.status = response.status
         self.headers = end_to_end([(name.lower(), value) for name, value in response.raw_headers])
         if decoded and response.headers.get("content-encoding", "").lower().encode() in _DECODED:
             gone = (b"content-encoding", b"content-length")
             self.headers = [(name, value) for name, value in self.headers if name not in gone]
+        self._response, self._silence = response, silence
+        self._waiting_since = math.inf
+        self._watch()
 
     async def read(self) -> bytes:
-        with self._failure:
+        self._waiting_since = time.monotonic()
+        try:
             return await self._response.content.readany()
+        except _FAILURES as error:
+            raise _refusal(error, self._response.url, self._silence) from None
+        finally:
+            self._waiting_since = math.inf
 
     async def close(self) -> None:
-        # A finished reply has already given its connection back to the pool.
-        self._response.close()
+        self._timer.cancel()
+        self._response.close()  # a finished reply has already given back its connection
+
+    def _watch(self) -> None:
+        """One timer for the whole reply. aiohttp's own limit would set one for every chunk."""
+        left = self._silence - max(0.0, time.monotonic() - self._waiting_since)
+        if left > 0:
+            self._timer = asyncio.get_running_loop().call_later(left, self._watch)
+        else:
+            self._response.content.set_exception(TimeoutError())
+
+
+def _refusal(error: Exception, url: URL, silence: float) -> Refusal:
+    provider = f"The provider at {url.origin()}"
+    if isinstance(error, aiohttp.ConnectionTimeoutError | aiohttp.ClientConnectorError):
+        cause = getattr(error, "os_error", None) or "it did not accept a connection in time"
+        return Refusal(502, f"{provider} could not be reached: {cause}")
+    if isinstance(error, TimeoutError):
+        setting = "limits.upstream_silence_seconds"
+        return Refusal(504, f"{provider} was silent for {silence:g} seconds ({setting}).")
+    return Refusal(502, f"{provider} broke off the connection ({type(error).__name__}).")
 
 
 def end_to_end(headers: Headers) -> Headers:

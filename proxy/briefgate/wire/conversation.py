@@ -16,7 +16,7 @@ from msgspec import Raw
 from xxhash import xxh3_128_digest
 
 from briefgate.core.errors import Refusal
-from briefgate.core.lru import LRU
+from briefgate.core.lru import LRU, Memo
 from briefgate.wire import codec
 from briefgate.wire.codec import Json, as_dict, as_list, as_str
 from briefgate.wire.dialect import Dialect, content_text
@@ -42,7 +42,7 @@ class Outline(NamedTuple):
     """The same for the same bytes, within this process."""
 
 
-_outlines: defaultdict[str, LRU[bytes, Outline]] = defaultdict(lambda: LRU(20_000))
+_outlines: defaultdict[str, Memo[bytes, Outline]] = defaultdict(lambda: Memo(20_000))
 _tool_names: LRU[bytes, tuple[str, ...]] = LRU(256)
 
 
@@ -83,19 +83,19 @@ class Conversation:
 
     @cached_property
     def outlines(self) -> list[Outline]:
-        memo = _outlines[self.dialect.name]
-        outlines = []
-        for index, raw in enumerate(self.items):
-            identity = xxh3_128_digest(raw, _SEED)
-            outlines.append(
-                memo.get(identity) or memo.put(identity, _outline(self.message(index), identity))
-            )
-        return outlines
+        identities = [xxh3_128_digest(raw, _SEED) for raw in self.items]
+        return _outlines[self.dialect.name].get_all(
+            identities, lambda index: _outline(self.message(index), identities[index])
+        )
+
+    @cached_property
+    def roles(self) -> list[Role]:
+        return [outline.role for outline in self.outlines]
 
     @cached_property
     def starts(self) -> list[int]:
         """The number of blocks before each item, and then the number of all blocks."""
-        return [0, *accumulate(len(outline.loose) // DIGEST for outline in self.outlines)]
+        return [0, *accumulate([len(outline.loose) // DIGEST for outline in self.outlines])]
 
     @property
     def depth(self) -> int:

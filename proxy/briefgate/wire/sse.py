@@ -32,6 +32,10 @@ class Framer:
         del self._rest[:start]
         return frames
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._rest
+
     def finish(self) -> bytes:
         """What followed the last blank line."""
         rest, self._rest = bytes(self._rest), bytearray()

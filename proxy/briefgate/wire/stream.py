@@ -5,10 +5,11 @@ which words and calls the client gets. A `Writer` turns the events of all rounds
 and passes on the original bytes of any event that those decisions leave as it was.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from briefgate.core.values import Usage
 from briefgate.wire import sse
@@ -67,6 +68,9 @@ class Event:
 
 
 class Reader(ABC):
+    eventful: ClassVar[re.Pattern[bytes]]
+    """Finds, without parsing, any event that is more than a delta of words or reasoning."""
+
     def __init__(self) -> None:
         self.pieces: list[Piece] = []
         self.id = ""
@@ -82,6 +86,12 @@ class Reader(ABC):
         """No event of this dialect can follow."""
         self.failed = False
         """The provider reported an error."""
+
+    def is_plain(self, chunk: bytes) -> bool:
+        """Whether these bytes are whole events that only add to the words or the reasoning."""
+        return (
+            chunk.endswith(b"}\n\n") and b"[DONE]" not in chunk and not self.eventful.search(chunk)
+        )
 
     def read(self, frame: bytes) -> Event:
         payload = sse.payload(frame)
@@ -127,10 +137,12 @@ class Writer(ABC):
         """The readers so far, of this dialect's type."""
         self.continuing = False
         """Another round follows the one being written."""
+        self.shifted = False
+        """The provider's indexes and numbers are no longer the client's."""
 
     def begin(self, reader: Reader) -> None:
         self.rounds.append(reader)
-        self.continuing = False
+        self.continuing, self.shifted = False, self.spliced
 
     @property
     def spliced(self) -> bool:

@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
+from briefgate.core.trace import ALREADY_TOLD
 from briefgate.server.api import admin
 from briefgate.server.api.handling import Call
 from briefgate.server.dashboard.usage import add_up, of_project
-from briefgate.server.observer.logs import ALREADY_TOLD
 from briefgate.store.usage import DAY, HOUR
 
 

@@ -6,12 +6,9 @@ from datetime import UTC, datetime
 
 from briefgate.core.redaction import Redactor
 from briefgate.core.text import one_line
-from briefgate.core.trace import Trace
+from briefgate.core.trace import ALREADY_TOLD, Trace
 
 log = logging.getLogger("briefgate")
-
-ALREADY_TOLD = "already told"
-"""The reason for most skips. It is no news, so summaries leave it out."""
 
 _BRIEFS_NAMED = 3
 

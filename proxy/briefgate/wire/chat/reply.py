@@ -1,5 +1,6 @@
 """Chat replies. One chunk may hold a role, words, several calls and the finish, all at once."""
 
+import re
 from typing import Any
 
 from briefgate.core.values import Usage
@@ -11,6 +12,8 @@ from briefgate.wire.values import Part
 
 
 class ChatReader(Reader):
+    eventful = re.compile(rb'"(?:tool_calls|finish_reason|error)"(?!\s*:\s*null)')
+
     def __init__(self) -> None:
         super().__init__()
         self.created: Any = None
@@ -92,20 +95,19 @@ class ChatWriter(Writer):
     def __init__(self) -> None:
         super().__init__()
         self._numbers: dict[Piece, int] = {}
-        self._renumber = False
         self._last_words: tuple[int, str] = (0, "")
 
     def write(self, event: Event) -> bytes:
         for call in event.calls:
             if call.hidden:
-                self._renumber = True
+                self.shifted = True
             else:
                 self._numbers.setdefault(call, len(self._numbers))
         if event.data is None:
             return b"" if event.closing and self.continuing else event.frame
         text = event.shown[0] if event.shown else event.words[0][1] if event.words else ""
         gap = self._gap(len(self.rounds), text) if text else ""
-        renumber = self._renumber and (event.calls or event.closing)
+        renumber = self.shifted and (event.calls or event.closing)
         if not (self.spliced or event.shown or renumber or (self.continuing and event.closing)):
             return event.frame
         return self._rewrite(event, event.data, gap + text)

@@ -1,5 +1,6 @@
 """Messages replies."""
 
+import re
 from typing import Any
 
 from briefgate.core.values import Usage
@@ -23,6 +24,8 @@ _ERRORS = {
 
 
 class MessagesReader(Reader):
+    eventful = re.compile(rb'"type"\s*:\s*"(?!(?:content_block|text|thinking)_delta")')
+
     def __init__(self) -> None:
         super().__init__()
         self.blocks: dict[Any, Piece] = {}
@@ -107,7 +110,6 @@ class MessagesWriter(Writer):
     def __init__(self) -> None:
         super().__init__()
         self._numbers: dict[Piece, int] = {}
-        self._renumber = False
 
     def write(self, event: Event) -> bytes:
         data = event.data or {}
@@ -117,7 +119,7 @@ class MessagesWriter(Writer):
             return self._write_block(event, data, piece)
         if data.get("type") == "message_start" and self.spliced:
             return b""
-        if data.get("type") == "message_delta" and (self.spliced or self._renumber):
+        if data.get("type") == "message_delta" and (self.shifted):
             data["delta"] = as_dict(data.get("delta")) | self._ending()
             if self.spliced:
                 # A count that is left out would keep the first round's value.
@@ -128,14 +130,14 @@ class MessagesWriter(Writer):
 
     def _write_block(self, event: Event, data: Json, piece: Piece) -> bytes:
         if piece.hidden:
-            self._renumber = True
+            self.shifted = True
             return b""
         number = self._numbers.setdefault(piece, len(self._numbers))
         if event.shown:
             if "delta" in data and not event.shown[0]:
                 return b""
             as_dict(data.get("delta") or data.get("content_block"))["text"] = event.shown[0]
-        elif not (self._renumber or self.spliced) or number == data["index"]:
+        elif not (self.shifted) or number == data["index"]:
             return event.frame
         return sse.replace_payload(event.frame, data | {"index": number})
 

@@ -1,6 +1,7 @@
 """Responses replies. Each text and call is sent several times over: as deltas, when it is done,
 in its item, and in the final response. Every copy must agree, and any of them may be missing."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,6 +41,8 @@ class _Output:
 
 
 class ResponsesReader(Reader):
+    eventful = re.compile(rb'"type"\s*:\s*"(?!response\.\w+_text\.delta")')
+
     def __init__(self) -> None:
         super().__init__()
         self.response: Json = {}
@@ -149,9 +152,7 @@ class ResponsesWriter(Writer):
     def __init__(self) -> None:
         super().__init__()
         self._numbers: dict[_Output, int] = {}
-        self._renumber = False
         self._next_number = 0
-        self._resequence = False
         self._waits = 0
 
     def write(self, event: Event) -> bytes:
@@ -159,9 +160,9 @@ class ResponsesWriter(Writer):
             return b"" if event.closing and self.continuing else event.frame
         data = self._rewrite(event, event.data)
         if data is None:
-            self._resequence = True
+            self.shifted = True
             return b""
-        if "sequence_number" in data and not self._resequence:
+        if "sequence_number" in data and not self.shifted:
             self._next_number = as_int(data["sequence_number"]) + 1
         elif "sequence_number" in data:
             data = data | self._sequenced()
@@ -181,10 +182,9 @@ class ResponsesWriter(Writer):
         if not (output := self.rounds[-1].output_of(data)):
             return data
         if output.piece.hidden:
-            self._renumber = True
             return None
         number = self._numbers.setdefault(output, len(self._numbers))
-        if (self._renumber or self.spliced) and data.get("output_index", number) != number:
+        if (self.shifted) and data.get("output_index", number) != number:
             data = data | {"output_index": number}
         if kind == "response.output_text.delta":
             return (
@@ -225,7 +225,7 @@ class ResponsesWriter(Writer):
         self._waits += 1
         if self._waits % _COMMENTS_PER_EVENT:
             return super().keep_alive()
-        self._resequence = True
+        self.shifted = True
         output = [output.as_shown(output.piece.data) for output in self._numbers]
         response = self.rounds[0].response | {"status": "in_progress", "output": output}
         data = {"type": "response.in_progress", "response": response} | self._sequenced()

@@ -1,0 +1,20 @@
+"""Run every benchmark: python -m tests.benchmarks. Arguments go to the first."""
+
+import subprocess
+import sys
+
+NAMES = (
+    "overhead",
+    "cache_share",
+    "growth_ledger",
+    "growth_tree",
+    "references",
+    "notes_archive",
+    "notes_kill",
+    "admission",
+)
+
+for name in NAMES:
+    print(f"\n## {name}\n", flush=True)
+    arguments = sys.argv[1:] if name == NAMES[0] else []
+    subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *arguments], check=True)

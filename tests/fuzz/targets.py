@@ -1,0 +1,106 @@
+"""What must hold for any bytes. Each target raises if it does not."""
+
+import contextlib
+import json
+
+from briefgate.config.secrets import load_redactor
+from briefgate.core.errors import InvalidInput, Refusal
+from briefgate.core.values import Actor
+from briefgate.governor.tags import TagFilter
+from briefgate.notes.document import Document
+from briefgate.notes.merge import merge
+from briefgate.notes.update import notes_of, parse_update
+from briefgate.wire import DIALECTS, sse
+from briefgate.wire.conversation import Conversation
+from briefgate.wire.placement import place_preface
+from briefgate.wire.rewrite import Additions, with_additions
+from briefgate.wire.values import Preface
+from tests.paths.project import WINDOWS, finder
+
+REDACTOR = load_redactor("")
+FINDERS = [finder(), finder("claude"), finder("aider"), finder("codex", frame=WINDOWS)]
+TOOLS = ["Bash", "exec", "apply_patch", "Write", "shell_command", "mcp__x__unknown"]
+
+
+def in_chunks(whole, size):
+    return [whole[at : at + size] for at in range(0, len(whole), size)]
+
+
+def streams(choice, data):
+    """Frames add up to the stream, and one that we leave alone comes out as it went in."""
+    dialect, framer = list(DIALECTS.values())[choice % 3], sse.Framer()
+    frames = [frame for chunk in in_chunks(data, choice // 3 + 1) for frame in framer.feed(chunk)]
+    reader, writer = dialect.reader(), dialect.writer()
+    writer.begin(reader)
+    written = [writer.write(reader.read(frame)) for frame in frames]
+    assert b"".join(written) + framer.finish() == data
+    assert reader.usage is not None
+    reader.parts()
+
+
+def requests(choice, data):
+    """Any JSON can be read, and is still JSON with a preface in it."""
+    try:
+        conversation = Conversation(list(DIALECTS.values())[choice % 3], data)
+    except Refusal:
+        return
+    assert with_additions(conversation, Additions()) is data
+    assert all(
+        isinstance(name, str) for name in (*conversation.tool_names, *conversation.stored_ids)
+    )
+    assert isinstance(conversation.system + conversation.last_words, str)
+    if (block := place_preface(conversation, 0)) is not None:
+        edited = with_additions(conversation, Additions([Preface(block, "OUR WORDS")]))
+        assert "OUR WORDS" in json.dumps(json.loads(edited.decode(errors="replace")))
+
+
+def tags(choice, data):
+    """The same tags are cut however the text is chunked."""
+
+    def shown(chunks):
+        words = TagFilter()
+        for chunk in chunks:
+            words.scanner.feed(chunk)
+        words.scanner.finish()
+        for tag in words.scanner.tags:
+            words.cut(tag)
+        assert words.scanner.decided == len(text)
+        return "".join(map(words.take, chunks))
+
+    text = data.decode(errors="replace")
+    assert shown(in_chunks(text, choice % 20 + 1)) == shown([text])
+
+
+def references(choice, data):
+    """No reference leads outside the root."""
+    text, find, tool = data.decode(errors="replace"), FINDERS[choice % 4], TOOLS[choice // 4 % 6]
+    found = [*find.in_prompt(text), *find.in_reply(text), *find.in_call(tool, text)]
+    found += find.in_call(tool, json.dumps({"command": text}))
+    found += find.writes_so_far(tool, text) or []
+    for reference in found:
+        assert not reference.path.startswith("/")
+        assert ".." not in reference.path.split("/")
+
+
+def notes(choice, data):
+    """A file keeps its bytes, and any words that are added to it come back as one note."""
+    with contextlib.suppress(InvalidInput):
+        document = Document.parse(data)
+        assert bytes(document) == data
+        merge(data[:choice], data, data[choice:])
+        update = parse_update({"discoveries": [data[-choice:].decode(errors="replace")]})
+        for note in notes_of(update, Actor("author"), "", REDACTOR):
+            before = len(document.notes())
+            document.add(note)
+            after = Document.parse(bytes(document)).notes()
+            assert len(after) == before + 1
+            assert note.id in [each.id for each in after]
+
+
+TARGETS = {target.__name__: target for target in (streams, requests, tags, references, notes)}
+
+
+def run(name, data):
+    """The first byte chooses among a target's variants."""
+    if data:
+        TARGETS[name](data[0], data[1:])
