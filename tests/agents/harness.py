@@ -238,7 +238,12 @@ class Qwen(Agent):
 
 class Cline(Agent):
     program = "cline"
-    quiet = {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_TELEMETRY_DISABLED": "1"}
+    quiet = {
+        "CLINE_NO_AUTO_UPDATE": "1",
+        "CLINE_TELEMETRY_DISABLED": "1",
+        # Otherwise it starts a daemon that outlives the test.
+        "CLINE_SESSION_BACKEND_MODE": "local",
+    }
 
     def launch(self, url, prompt, resume):
         login = ["auth", "-p", "openai-compatible", "-b", f"{url}/v1", "-k", KEY, "-m", self.model]
