@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from tests.agents.harness import AGENTS
-from tests.support.provider import Call, CustomCall, Reasoning, divergence
+from tests.support.provider import Call, CustomCall, Die, Reasoning, divergence
 from tests.support.shop import API_BRIEF, AUTH_BRIEF, DOCS_BRIEF
 
 pytestmark = pytest.mark.timeout(600)
@@ -152,3 +152,13 @@ def test_a_task_on_a_provider_that_speaks_only_chat(agent, model, gate, provider
     assert (shop / "src/api/x.py").read_text() == "REVISED\n"
     assert_append_only(provider, asked)
     assert_reported(shown, shop)
+
+
+@pytest.mark.parametrize("agent", ["codex"], indirect=True)
+def test_a_write_is_still_held_when_the_agent_retries_a_broken_stream(agent, gate, provider, shop):
+    broken = [Reasoning("Look."), "Looking.", Die()]
+    agent.play(provider, broken, agent.create("src/api/x.py", "DRAFT\n"), ["Done."])
+    agent.run(gate().url, "Go.")
+    assert not (shop / "src/api/x.py").exists()
+    assert API_BRIEF in provider.last.text
+    assert provider.rejected == []

@@ -6,7 +6,8 @@ It speaks Chat, and the model's name chooses its reply:
     short   3 chunks
     held    1 chunk, and then nothing until the client leaves
 
-A request's last message says `turn #N.` Every tenth reply ends with a context update, and the others with a tool call.
+A request's last message says "turn #N." Every tenth reply ends with a context update, and the
+others with a tool call.
 """
 
 import asyncio

@@ -46,7 +46,8 @@ def requests(choice, data):
         return
     assert with_additions(conversation, Additions()) is data
     assert all(
-        isinstance(name, str) for name in (*conversation.tool_names, *conversation.stored_ids)
+        isinstance(name, str)
+        for name in (*(tool.name for tool in conversation.tools), *conversation.stored_ids)
     )
     assert isinstance(conversation.system + conversation.last_words, str)
     if (block := place_preface(conversation, 0)) is not None:
@@ -84,10 +85,14 @@ def references(choice, data):
 
 def notes(choice, data):
     """A file keeps its bytes, and any words that are added to it come back as one note."""
-    with contextlib.suppress(InvalidInput):
+    try:
         document = Document.parse(data)
-        assert bytes(document) == data
+    except ValueError:  # not text
+        return
+    assert bytes(document) == data
+    with contextlib.suppress(ValueError):
         merge(data[:choice], data, data[choice:])
+    with contextlib.suppress(InvalidInput):
         update = parse_update({"discoveries": [data[-choice:].decode(errors="replace")]})
         for note in notes_of(update, Actor("author"), "", REDACTOR):
             before = len(document.notes())

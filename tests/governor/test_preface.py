@@ -196,7 +196,7 @@ def test_a_brief_that_is_edited_or_deleted_is_corrected_once(gate, provider, sho
     assert "This replaces the earlier version of" in provider.last.newest
     (shop / "src/api/_CONTEXT.md").unlink()
     eventually(lambda: talk.say("Go on.") and "no longer applies" in provider.last.text)
-    talk.say("Fix src/api/handlers.py again")
+    eventually(lambda: talk.say("Fix src/api/handlers.py") and ROOT_BRIEF in provider.last.text)
     for once in (API_BRIEF, "Handlers are async.", "no longer applies", ROOT_BRIEF):
         assert provider.last.text.count(once) == 1
     assert_append_only(provider)
@@ -236,3 +236,13 @@ def test_a_call_is_read_from_where_it_started_though_it_moves_the_agent(site):
     talk.history.append({"role": "user", "content": [result, stated(site.root / "src")]})
     assert site.trace(talk.send())["briefs"] == ["src/api/_CONTEXT.md"]
     assert site.trace(talk.answer())["briefs"] == ["src/auth/_CONTEXT.md"]
+
+
+def test_just_after_an_edit_the_old_version_does_not_come_back(gate, provider, shop):
+    talk = Conversation(gate().url, "chat", tools=TOOLS)
+    for version in range(8):
+        (shop / "new.md").write_text(f"Version {version}.")
+        (shop / "new.md").replace(shop / "src/api/_CONTEXT.md")
+        talk.say("Go on.")
+        talk.say("Fix src/api/handlers.py")
+    assert [provider.last.text.count(f"Version {version}.") for version in range(8)] == [1] * 8

@@ -303,8 +303,9 @@ def test_the_id_that_the_client_knows_leads_to_the_last_round(site, stream, last
 )
 def test_some_requests_get_no_hidden_rounds(site, dialect, fields):
     planned(site).provider.script(write())
-    assert site.talk(dialect, **fields).say("Go.").calls == [write()]
-    assert site.provider.last.tools == TOOLS
+    turn = site.talk(dialect, **fields).say("Go.")
+    assert (turn.calls, site.provider.last.tools) == ([write()], TOOLS)
+    assert "holding writes" in [skip["what"] for skip in site.trace(turn)["skipped"]]
 
 
 def test_holding_can_be_turned_off(gate, provider):

@@ -24,6 +24,7 @@ def filtered(chunks):
     [
         (f"a{TAG}b{TAG}c", "abc"),
         (f"<{TAG}", "<"),
+        (f"<think>\nHm.</think>{TAG}", "<think>\nHm.</think>"),
         (f"`code` {TAG}", "`code` "),
         (f"```\ncode\n```\n{TAG}", "```\ncode\n```\n"),
         (f"```\r\ncode\r\n```\r\n{TAG}", "```\r\ncode\r\n```\r\n"),
@@ -54,6 +55,7 @@ def test_tags_are_cut_whole_and_character_by_character(text, shown):
         "<context_update>{JSON}</context_update>",
         "<context_update>" + '{"a":' * 5000 + "</context_update>",
         "<context_upd",
+        f"\n<think>I will end with\n{TAG}\n</think>",
     ],
 )
 def test_code_and_broken_tags_are_left(text):

@@ -39,10 +39,11 @@ def send_raw(server, body, length=None):
         (b"", {}, "not valid JSON"),
         (b'{"n": NaN}', {}, "not valid JSON"),
         (b'{"messages": ' + b"[" * 100_000 + b"]" * 100_000 + b"}", {}, "nested too deeply"),
+        (b'{"model": %s}' % (b"9" * 5000), {}, "not valid JSON"),
         (b"plain", {"content-encoding": "gzip"}, "not valid gzip"),
         (zstd.compress(b"{}" * 99)[:-3], {"content-encoding": "zstd"}, "not valid zstd"),
     ],
-    ids=["cut", "empty", "NaN", "deep", "gzip", "zstd"],
+    ids=["cut", "empty", "NaN", "deep", "long number", "gzip", "zstd"],
 )
 def test_a_broken_body_gets_400(site, dialect, body, headers, cause):
     reply = http.post(f"{site.url}/v1/{ROUTES[dialect]}", content=body, headers=headers)
@@ -131,8 +132,12 @@ def test_a_slow_client_holds_the_provider_back(site):
     site.provider.script(Raw([*[event] * 1500, end], content_type="text/event-stream"))
     with send_raw(site.gate, json.dumps(HELLO | {"stream": True}).encode()) as connection:
         assert not end.reached.wait(2)
-        while not end.reached.is_set():
-            assert connection.recv(1 << 20)
+        received = 0
+        while received < 1500 * 65536:
+            chunk = connection.recv(1 << 20)
+            assert chunk
+            received += len(chunk)
+        assert end.reached.wait(30)
 
 
 def test_a_post_that_may_have_arrived_is_never_sent_twice(site):

@@ -31,9 +31,8 @@ class Found:
 
 def banner(brief: Brief, source: str) -> str:
     """`source` is the brief's full path as the client sees it."""
-    source = re.sub(
-        r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", source
-    )  # a folder's name may hold them
+    # A folder's name may hold line breaks.
+    source = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", source)
     return (
         f"*** DYNAMIC MISSION BRIEF LOADED ***\nSource: {source}\n\n"
         f"{brief.text}\n\n*** END OF BRIEF ***"

@@ -1,6 +1,7 @@
 """Walking up from a path to the briefs that govern it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from briefgate.briefs.brief import Brief, Found
 from briefgate.briefs.documents import Documents
@@ -32,7 +33,7 @@ class Briefs:
         if any(rule.globs for rule in rules):
             real = tree.resolve(path)
             path = join(real, _ANY_FILE) if real == folder else real
-        return _merge((rule for rule in rules if rule.covers(path)), notices)
+        return self._current(tree, _merge((rule for rule in rules if rule.covers(path)), notices))
 
     def above(self, tree: ProjectTree, folder: str, settings: BriefSettings) -> list[Rule]:
         """The rules that could cover a file in `folder`, outermost first."""
@@ -40,13 +41,14 @@ class Briefs:
 
     def always(self, tree: ProjectTree, settings: BriefSettings) -> Found:
         """The rules that their own tools load at the start of every conversation."""
-        return _merge(
+        found = _merge(
             rule
             for name in settings.formats
             if not self.formats.formats[name].nearest
             for rule in self._held((tree, "", name))
             if not rule.globs and not rule.dormant
         )
+        return self._current(tree, found)
 
     def get(self, tree: ProjectTree, brief_path: str) -> Brief | None:
         """The current version of a brief that was told. None if nothing is left of it."""
@@ -86,6 +88,18 @@ class Briefs:
             for folder in self._holders(tree, name)
             for brief in _merge(r for r in self._held((tree, folder, name)) if not r.dormant).briefs
         )
+
+    def _current(self, tree: ProjectTree, found: Found) -> Found:
+        """Rules are remembered for a moment. Their text is not, or just after an edit a history
+        would be told the new version, then the old, then the new."""
+        briefs = tuple(
+            brief
+            if now.version == brief.version
+            else replace(brief, text=now.text, version=now.version)
+            for brief in found.briefs
+            if (now := self.get(tree, brief.path))
+        )
+        return Found(briefs, found.skipped)
 
     def _holders(self, tree: ProjectTree, name: str) -> Iterator[str]:
         yield ""

@@ -106,7 +106,7 @@ class Agent:
     def stated(self, text: str, source: Source) -> Stated:
         """The last directory, root and branch that one block of text states."""
         matches = [match for rule in self._states[source] for match in rule.finditer(text)]
-        found = {}
+        found: dict[str, str] = {}
         for match in sorted(matches, key=re.Match.start):
             found |= {name: value.strip() for name, value in match.groupdict().items() if value}
         return Stated(**found)

@@ -15,6 +15,11 @@ from briefgate.core.text import decode
 
 T = TypeVar("T")
 
+_SLIPS = (
+    (r"(?m)^ *\t", "indent with spaces, not tabs"),
+    ("\u00a0", "the file has no-break spaces, as text copied from a page may"),
+    (r"(?m)^```", "remove the ``` lines"),
+)
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -45,7 +50,7 @@ def parse_yaml(data: bytes, name: str) -> Any:
         return yaml.load(decode(data), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " (indent with spaces, not tabs)" if re.search(rb"(?m)^ *\t", data) else ""
+        hint = "".join(f" ({said})" for found, said in _SLIPS if re.search(found, decode(data)))
         raise ConfigError(f"{name}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"{name} cannot be read as YAML: {error}") from None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from briefgate.briefs import Brief, Briefs, Found, banner
 from briefgate.core.text import inert, one_line
@@ -14,6 +15,8 @@ from briefgate.projects import Place
 from briefgate.wire.conversation import Conversation
 
 _BRIEF, _NAMED = "brief:", "named:"
+_GONE = "gone"
+"""The version of a withdrawn brief. It is still watched, as an editor may be saving it."""
 _OUR_BANNERS = re.compile(
     r"\*\*\* DYNAMIC MISSION BRIEF LOADED \*\*\*.*?\*\*\* END OF BRIEF \*\*\*", re.S
 )
@@ -60,23 +63,27 @@ class Briefing:
         news = (b for path, b in current.items() if b and b.version != versions.get(path))
         always = self._noted(self.briefs.always(tree, self._settings))
         standing = [*always, *(brief for brief in news if self._is_news(brief, told))]
-        return standing, [path for path in versions if not current[path]]
+        return standing, [
+            path for path in versions if not current[path] and versions[path] != _GONE
+        ]
 
     def withdraw(self, gone: list[str], told: Told) -> str:
         for path in gone:
-            told.set(_BRIEF + path, "")
+            told.set(_BRIEF + path, _GONE)
         return "\n".join(f"The brief {self._name(path)} no longer applies." for path in gone)
 
     def missing(
         self, briefs: Iterable[Brief], told: Told, history: Callable[[], Conversation]
     ) -> list[Brief]:
         """Those that the model has not seen, from us or from the agent."""
-        missing = []
+        missing, history = [], cache(history)
         for brief in {brief.path: brief for brief in briefs}.values():
             if not self._is_news(brief, told):
                 why = "too large; it was named" if self._is_oversized(brief) else ALREADY_TOLD
                 self.trace.skip(brief.path, why)
-            elif told.get(_BRIEF + brief.path) or not (where := _already_sent(brief, history())):
+            elif told.get(_BRIEF + brief.path) or not (
+                where := self._already_sent(brief, history())
+            ):
                 missing.append(brief)
             else:
                 self.trace.skip(brief.path, "the agent has already sent this text")
@@ -142,9 +149,15 @@ class Briefing:
         current = (self.briefs.get(self.place.tree, path) for path in told.under(_BRIEF))
         return "\n".join(brief.text for brief in current if brief)
 
+    def _already_sent(self, brief: Brief, conversation: Conversation) -> str:
+        return _holding(brief, banner(brief, self.place.frame.spell(brief.path)), conversation)
 
-def _already_sent(brief: Brief, conversation: Conversation) -> str:
-    """The kind of block in which the agent sent all of this brief's lines; empty if it did not."""
+
+def _holding(brief: Brief, framed: str, conversation: Conversation) -> str:
+    """The kind of block that holds all of this brief's lines; empty if none does.
+
+    Its own banner counts, which a provider's compaction may hand back. Another folder's does not.
+    """
     wanted = _lines(brief.text)
     # JSON escapes leave a run of plain letters alone, so most messages need no parsing.
     probe = max(re.findall(r"\w+", brief.text, re.ASCII), key=len, default="").encode()
@@ -155,7 +168,7 @@ def _already_sent(brief: Brief, conversation: Conversation) -> str:
     for index, raw in enumerate(conversation.items):
         if conversation.outlines[index].role != "assistant" and probe in bytes(raw):
             for block in conversation.message(index).blocks:
-                if wanted in _lines(_OUR_BANNERS.sub("", block.text)):
+                if framed in block.text or wanted in _lines(_OUR_BANNERS.sub("", block.text)):
                     return block.kind
     return ""
 

@@ -22,7 +22,7 @@ from briefgate.wire.conversation import Conversation
 from briefgate.wire.placement import describe, place_preface
 from briefgate.wire.values import Preface
 
-# OpenAI's limit for Chat. Other dialects may be translated into that one on their way.
+# OpenAI's limit for Chat. We offer no tool past it in any dialect, which may be translated.
 MOST_TOOLS = 128
 
 
@@ -64,7 +64,7 @@ class Decision:
                 around.workflow.capture(around.actor, self._at.agent, self._newest.calls)
         view = self._view()
         if view.has_data and self._may_add_tools():
-            step.tools = fitting(TOOLS, self._conversation, trace)
+            step.tools = fitting(TOOLS, self._conversation, MOST_TOOLS, trace)
         if (block := place_preface(self._conversation, self._past.start)) is None:
             if self._wanted:
                 trace.skip("the preface", "nothing in this turn may hold text, so it waits")
@@ -115,14 +115,16 @@ class Decision:
         if self._past.lineage.record or conversation.options.continues:
             return False
         wanted = self._settings.director.tools and conversation.has_tools
-        return wanted and conversation.allows_rounds and not conversation.has_signed_reasoning
+        return wanted and not (conversation.bars_rounds or conversation.has_signed_reasoning)
 
 
-def fitting(tools: Sequence[Tool], conversation: Conversation, trace: Trace) -> list[Tool]:
+def fitting(
+    tools: Sequence[Tool], conversation: Conversation, most: int | None, trace: Trace
+) -> list[Tool]:
     """Those of our tools that this request has room for. A client's tool of the same name wins."""
-    theirs = conversation.tool_names
-    ours = [tool for tool in tools if tool.name not in theirs]
-    if ours and len(theirs) + len(ours) > MOST_TOOLS:
-        trace.skip("our tools", f"with them the request would have over {MOST_TOOLS} tools")
+    taken = {tool.name for tool in conversation.tools}
+    ours = [tool for tool in tools if tool.name not in taken]
+    if most and ours and sum(not tool.deferred for tool in conversation.tools) + len(ours) > most:
+        trace.skip("our tools", f"with them the request would have over {most} tools")
         return []
     return ours

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from functools import cached_property
 
 from briefgate.briefs import Brief
 from briefgate.core.trace import Trace
@@ -19,7 +18,7 @@ from briefgate.store.ledger import Record
 from briefgate.wire.codec import Json, as_dict, try_loads
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.rewrite import with_round
-from briefgate.wire.stream import Piece, Writer
+from briefgate.wire.stream import Piece, Reader, Writer
 from briefgate.wire.values import reply_mark, reply_seal, visible_calls
 
 _HELD = (
@@ -59,6 +58,7 @@ class GovernedTurn(Turn):
         self.edited, self._body = body is not conversation.body, body
         self._around, self._lineage, self._record = around, lineage, record
         self._told = Told(lineage.told)
+        self._told_in_hidden: dict[str, str] = {}
         self._work = lineage.work
         self._due: list[str] = []
         self._plan: int | None = None
@@ -116,11 +116,12 @@ class GovernedTurn(Turn):
                 call.answer = self._run(call) if self.is_own(call) else self._hold(call)
             self.trace.answers.append(call.answer)
 
-    def next_request(self, writer: Writer, *, last: bool) -> bytes:
+    def next_request(self, writer: Writer[Reader], *, last: bool) -> bytes:
         assert self._sent, "calls are hidden only where rounds are allowed"
-        body = with_round(self._history, writer.rounds[-1].parts(), last=last)
+        body = with_round(self._history(), writer.rounds[-1], last=last)
+        self._told_in_hidden = dict(self._told.changes)
         self._save(writer, finished=False)
-        self.close()
+        self._sent.discard()
         self._sent = self._shelf.put(body)
         return body
 
@@ -128,7 +129,7 @@ class GovernedTurn(Turn):
     def is_recorded(self) -> bool:
         return self._record is not None or super().is_recorded
 
-    def finish(self, writer: Writer) -> None:
+    def finish(self, writer: Writer[Reader]) -> None:
         if self._reads_result:
             words = "".join(part.visible_text for part in writer.rounds[-1].parts())
             if update := {k: v for k, v in as_dict(try_loads(words)).items() if k in UPDATE_KEYS}:
@@ -137,11 +138,9 @@ class GovernedTurn(Turn):
         self._claim(writer, self._record)
 
     def close(self) -> None:
-        self.__dict__.pop("_history", None)
         if self._sent:
             self._sent.discard()
 
-    @cached_property
     def _history(self) -> Conversation:
         """The request that the model is answering."""
         assert self._sent
@@ -153,7 +152,7 @@ class GovernedTurn(Turn):
     def _unseen(self, writes: list[Reference]) -> list[Brief]:
         briefing = self._around.briefing
         unseen = [b for b in briefing.look_up(writes)[0] if briefing.holds_writes(b, self._told)]
-        return briefing.missing(unseen, self._told, lambda: self._history)
+        return briefing.missing(unseen, self._told, self._history)
 
     def _hold(self, call: Piece) -> str:
         around, writes = self._around, self._writes(call)
@@ -178,7 +177,7 @@ class GovernedTurn(Turn):
         self.trace.plan_saved |= answer.saved
         return answer.text
 
-    def _save(self, writer: Writer, *, finished: bool) -> None:
+    def _save(self, writer: Writer[Reader], *, finished: bool) -> None:
         if self._record is None:
             return
         rounds = [reader.parts() for reader in writer.rounds]
@@ -190,14 +189,16 @@ class GovernedTurn(Turn):
             rounds=rounds if keeps else [],
             altered=altered,
             finished=finished,
+            compacted=any(part.is_summary for part in parts),
             told=self._told.changes,
+            told_in_hidden=self._told_in_hidden,
             due=self._due,
             plan=self._plan,
             last_id=writer.rounds[-1].id if writer.spliced else "",
         )
         self._record = self._record._replace(
             mark=reply_mark(parts) if finished else "",
-            seal=reply_seal(parts),
+            seal=self._record.seal or reply_seal(parts),
             outcome=pack(outcome),
         )
         with self.trace.shield("the reply is not yet in the ledger"):

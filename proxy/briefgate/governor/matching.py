@@ -7,14 +7,14 @@ the deepest record that the model has answered; the blocks after that are its ne
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from xxhash import xxh3_128
 
 from briefgate.store.ledger import Clues, Record
 from briefgate.wire.codec import dumps
 from briefgate.wire.conversation import DIGEST, Conversation
-from briefgate.wire.values import Part, reply_mark, reply_seal
+from briefgate.wire.values import Position, reply_mark, reply_seal
 
 # A request that got no reply is part of a later history only if that follows it closely.
 # Otherwise last week's conversation that opened with the same words would lend its preface.
@@ -33,8 +33,6 @@ class Records(Protocol):
 class Match:
     record: Record
     depth: int
-    reply: list[Part]
-    """The client's copy of what the record produced."""
     latest: bool
     """No later request of this history was answered, as far as the history shows."""
 
@@ -60,48 +58,73 @@ class Chain:
 
 def find_match(
     records: Records, conversation: Conversation, chain: Chain, header: str
-) -> tuple[Match | None, int]:
-    """The match, and the depth at which to record this request."""
-    answered, replied_until = _replies(conversation)
-    depth = conversation.depth
-    is_open = bool(answered) and conversation.ends_with_reply
+) -> Match | None:
+    replies = _Replies.of(conversation)
     # After a request that got no reply, what comes next is a prompt and never a result.
-    later = conversation.blocks(max(replied_until + 1, depth - _MOST_UNANSWERED))
+    later = conversation.blocks(max(replies.end + 1, conversation.depth - _MOST_UNANSWERED))
     unanswered = [number for number, _, block in later if block.kind != "result"][::-1]
-    for depths in _batches(unanswered, answered):
+    for depths in _batches([*unanswered, *replies.items], len(unanswered) + replies.in_last):
         keys = chain.keys(depths)
         known = records.known([*keys.values()]) if len(keys) > 2 else keys.values()
         for at in (each for each in depths if keys[each] in known):
-            reply = conversation.parts(conversation.reply_span(at, depth + 1) or range(0))
+            reply = conversation.reply_after(Position(at))
             clues = Clues(reply_seal(reply), reply_mark(reply), chain.strict(at), header)
-            record = records.best(keys[at], clues)
-            if record is None or (at in unanswered and not _goes_on(record, clues)):
+            if (record := records.best(keys[at], clues)) is None:
                 continue
-            fits = record.mark == clues.mark or (clues.seal and record.seal == clues.seal)
-            if is_open and at == answered[0] and not fits:
-                continue  # the client wrote the start of the reply itself
-            settled = is_open and at != answered[0] and at not in unanswered
-            latest = not answered or at >= answered[min(int(is_open), len(answered) - 1)]
-            return Match(record, at, reply, latest), answered[0] if settled else depth
-    return None, answered[0] if is_open else depth
+            if at in unanswered:
+                fits = _goes_on(record, clues)
+            elif at >= replies.last and conversation.ends_with_prefill:
+                fits = record.mark == clues.mark  # or else the client wrote it, not the model
+            else:
+                fits = not _is_a_strangers(record, clues)
+            if fits:
+                return Match(record, at, latest=at >= replies.last)
+    return None
 
 
-def _replies(conversation: Conversation) -> tuple[list[int], int]:
-    """The depths at which replies begin, deepest first, and where the last one ends."""
-    roles, starts = conversation.roles, conversation.starts
-    replies = [index for index, role in enumerate(roles) if role == "assistant"]
-    end = starts[replies[-1] + 1] if replies else 0
-    if not conversation.dialect.replies_are_messages:
-        replies = [index for index in replies if not index or roles[index - 1] != "assistant"]
-    return list({starts[index]: None for index in reversed(replies)}), end
+def own_depth(conversation: Conversation, match: Match | None) -> int:
+    """How many blocks a request's record covers. A prefill comes back as part of the reply."""
+    if conversation.ends_with_prefill and not (match and match.latest):
+        return _Replies.of(conversation).last
+    return conversation.depth
 
 
-def _batches(unanswered: list[int], answered: list[int]) -> Iterator[list[int]]:
-    """The first nearly always holds the match."""
-    if first := unanswered + answered[:1]:
-        yield first
-    for start in range(1, len(answered), _BATCH):
-        yield answered[start : start + _BATCH]
+class _Replies(NamedTuple):
+    """Where a history's replies are, in blocks."""
+
+    items: list[int]
+    """The start of each assistant item, deepest first. A broken reply is retried from any."""
+    in_last: int
+    """How many of those belong to the last reply."""
+    last: int
+    end: int
+
+    @classmethod
+    def of(cls, conversation: Conversation) -> "_Replies":
+        roles, starts = conversation.roles, conversation.starts
+        indexes = [index for index, role in enumerate(roles) if role == "assistant"]
+        if not indexes:
+            return cls([], 0, 0, 0)
+        first = indexes[-1]
+        while first and roles[first - 1] == "assistant":
+            first -= 1
+        items = list({starts[index]: None for index in reversed(indexes)})
+        return cls(items, items.index(starts[first]) + 1, starts[first], starts[indexes[-1] + 1])
+
+
+def _batches(depths: list[int], likely: int) -> Iterator[list[int]]:
+    """The first `likely` depths nearly always hold the match."""
+    if likely:
+        yield depths[:likely]
+    for start in range(likely, len(depths), _BATCH):
+        yield depths[start : start + _BATCH]
+
+
+def _is_a_strangers(record: Record, clues: Clues) -> bool:
+    """Whether it opened another conversation that began alike. This one then began without us."""
+    named = record.conversation and clues.conversation and record.conversation != clues.conversation
+    replied = record.mark not in ("", clues.mark) and not (clues.seal and record.seal == clues.seal)
+    return bool(named) and replied and not record.parent
 
 
 def _goes_on(record: Record, clues: Clues) -> bool:

@@ -1,14 +1,14 @@
 """What a request inherits from the record that it continues."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from briefgate.governor.ledger import Ledger
-from briefgate.governor.matching import Chain, Records, find_match
+from briefgate.governor.matching import Chain, Records, find_match, own_depth
 from briefgate.governor.records import Lineage, Outcome, Step, unpack
 from briefgate.store.ledger import Record
 from briefgate.wire.conversation import Conversation
-from briefgate.wire.restore import is_copy
-from briefgate.wire.values import Part, Restoration
+from briefgate.wire.restore import goes_on_from, is_copy
+from briefgate.wire.values import Part, Position, Restoration, reply_seal
 
 
 @dataclass(slots=True)
@@ -23,30 +23,34 @@ class Past:
     is_whole: bool = True
     """No request between that record and this one went unseen."""
     calls: list[Part] = field(default_factory=list)
-    """The last reply's calls, where the provider holds that reply and the client sends no copy."""
+    """The last reply's calls, where the provider holds them and the client sends no copy."""
     last_id: str = ""
+    seal: str = ""
+    """Of reasoning that this request ends with, which its reply will seem to begin with."""
 
 
 def past_in_history(
     ledger: Ledger, records: Records, conversation: Conversation, chain: Chain, header: str
 ) -> Past:
-    match, depth = find_match(records, conversation, chain, header)
+    match = find_match(records, conversation, chain, header)
+    depth = own_depth(conversation, match)
     if match is None:
         return Past(depth=depth, is_whole=False)
-    lineage = ledger.lineage(match.record)
+    lineage, outcome = ledger.lineage(match.record), unpack(match.record.outcome, Outcome)
     past = Past(lineage, Step(due=[*lineage.due]), match.depth, depth, match.latest)
-    outcome = unpack(match.record.outcome, Outcome)
-    until = conversation.depth + conversation.ends_with_reply
-    if (
-        outcome.altered
-        and conversation.reply_span(match.depth, until) is not None
-        and is_copy(match.reply, outcome.rounds, finished=outcome.finished)
-    ):
-        past.step.restoration = Restoration(
-            match.depth, conversation.depth, outcome.rounds, outcome.finished
+    if thoughts := conversation.end.thoughts:
+        past.step.thoughts, past.seal = (
+            thoughts,
+            reply_seal(conversation.reply_after(Position(depth))),
         )
-        _inherit(past.step, outcome)
-    return past
+    if outcome.rounds:
+        start = Position(match.depth, lineage.thoughts)
+        theirs = conversation.reply_after(start)
+        named = {each for part in theirs if part.kind == "other" for each in part.ids}
+        past.calls = [call for call in _last_calls(outcome) if named.intersection(call.ids)]
+        if outcome.altered and (span := conversation.reply_span(start)) is not None:
+            _restore(past.step, conversation, start, span, outcome)
+    return _forgetting(past) if outcome.compacted else past
 
 
 def past_with_provider(ledger: Ledger, record: Record | None, conversation: Conversation) -> Past:
@@ -54,12 +58,44 @@ def past_with_provider(ledger: Ledger, record: Record | None, conversation: Conv
     if record is None:
         return Past(step=Step(detached=True), depth=conversation.depth)
     lineage, outcome = ledger.lineage(record), unpack(record.outcome, Outcome)
-    step = Step(due=[*lineage.due], detached=True)
-    _inherit(step, outcome)
-    calls = [part for part in outcome.rounds[-1] if part.kind == "call"] if outcome.rounds else []
-    return Past(lineage, step, depth=conversation.depth, calls=calls, last_id=outcome.last_id)
+    due = [*lineage.due, *outcome.due]
+    step = Step(told=outcome.told, due=due, plan=outcome.plan, detached=True)
+    past = Past(lineage, step, depth=conversation.depth, last_id=outcome.last_id)
+    past.calls = _last_calls(outcome)
+    return _forgetting(past) if outcome.compacted else past
 
 
-def _inherit(step: Step, outcome: Outcome) -> None:
-    step.told, step.plan = outcome.told, outcome.plan
+def _restore(
+    step: Step, conversation: Conversation, start: Position, span: range, outcome: Outcome
+) -> None:
+    """Put back all of the reply if the client has a true copy. If it has cut or changed the end,
+    that stays, but the hidden rounds before it go back: the end was signed over them."""
+    theirs, until = conversation.parts(span), conversation.end
+    if (
+        len(span) > 1
+        and conversation.dialect.replies_are_messages
+        and not is_copy(theirs, outcome.rounds)
+    ):
+        # The client has added a message of its own.
+        theirs, until = conversation.parts(span[:1]), Position(conversation.starts[span[1]])
+    hidden = outcome.rounds[:-1] if outcome.finished else outcome.rounds
+    if outcome.finished and is_copy(theirs, outcome.rounds):
+        step.restoration, step.told = Restoration(start, until, outcome.rounds), outcome.told
+    elif hidden and goes_on_from(theirs, hidden, outcome.rounds[-1]):
+        step.restoration = Restoration(start, until, hidden, finished=False)
+        step.told = outcome.told_in_hidden
+    else:
+        return
+    step.plan = outcome.plan
     step.due += outcome.due
+
+
+def _last_calls(outcome: Outcome) -> list[Part]:
+    return [part for part in outcome.rounds[-1] if part.kind == "call"] if outcome.rounds else []
+
+
+def _forgetting(past: Past) -> Past:
+    """The provider has replaced the history with a summary, so the model knows none of it."""
+    past.step.forgets, past.step.told = True, {}
+    past.lineage = replace(past.lineage, told={})
+    return past

@@ -88,9 +88,17 @@ class _Plan:
         remembered = told or (None if is_side else self._keep_silent())
         record, lineage = remembered or (None, past.lineage.after(self._id, past.step))
 
-        tools = fitting(lineage.tools, conversation, trace) if lineage.tools else []
+        tools = (
+            fitting(lineage.tools, conversation, conversation.dialect.most_tools, trace)
+            if lineage.tools
+            else []
+        )
         additions = Additions(
-            lineage.prefaces, lineage.restorations, tools, past.calls, past.last_id
+            lineage.prefaces,
+            lineage.restorations,
+            tools,
+            past.calls if past.step.detached else (),
+            past.last_id,
         )
         trace.replayed = len(past.lineage.prefaces) + len(lineage.restorations)
         body = with_additions(conversation, additions)
@@ -103,14 +111,15 @@ class _Plan:
         with trace.shield("the reply was left as it is"):
             if record and self._around.notebook and options.single_reply:
                 turn.take_notes()
+            holds = bool(told) and project.settings.briefs.hold_writes and self._has_tools()
+            if holds and conversation.bars_rounds:
+                trace.skip("holding writes", conversation.bars_rounds)
+            # Once our tools are in a history, a call of one is answered wherever that can be done.
             if options.repeatable:
-                holds = (
-                    bool(told)
-                    and project.settings.briefs.hold_writes
-                    and conversation.allows_rounds
+                own = frozenset(tool.name for tool in tools)
+                turn.allow_rounds(
+                    self._shelf, own, hold_writes=holds and not conversation.bars_rounds
                 )
-                holds = holds and (conversation.has_tools or bool(options.continues))
-                turn.allow_rounds(self._shelf, frozenset(t.name for t in tools), hold_writes=holds)
         return turn
 
     def _tell(self) -> tuple[Record, Lineage] | None:
@@ -150,6 +159,7 @@ class _Plan:
             conversation=self._header,
             created=time.time(),
             turn=pack(step),
+            seal=self._past.seal,
         )
         return record, lineage
 
@@ -173,8 +183,12 @@ class _Plan:
             self._ask.headers,
             system=conversation.system,
             last_user=conversation.last_words,
-            has_tools=conversation.has_tools or bool(conversation.options.continues),
+            has_tools=self._has_tools(),
         )
+
+    def _has_tools(self) -> bool:
+        """A provider that holds the history may hold its tools too."""
+        return self._conversation.has_tools or bool(self._conversation.options.continues)
 
     def _surroundings(self, hub: Hub) -> Surroundings:
         ask, at, trace = self._ask, self._at, self._trace

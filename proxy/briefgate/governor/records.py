@@ -46,6 +46,10 @@ class Step(Struct, omit_defaults=True):
     origin: Origin | None = None
     detached: bool = False
     """The history before this request is with the provider, additions and all."""
+    thoughts: int = 0
+    """Reasoning items that the request ended with."""
+    forgets: bool = False
+    """All that was told before no longer counts."""
 
 
 class Outcome(Struct, omit_defaults=True):
@@ -55,7 +59,10 @@ class Outcome(Struct, omit_defaults=True):
     """Empty if the client saw just what the provider said, and will send that back."""
     altered: bool = False
     finished: bool = True
+    compacted: bool = False
     told: dict[str, str] = {}
+    told_in_hidden: dict[str, str] = {}
+    """The part of `told` that came before the last round."""
     due: list[str] = []
     plan: int | None = None
     last_id: str = ""
@@ -75,10 +82,12 @@ class Lineage:
     due: tuple[str, ...] = ()
     work: tuple[Work, ...] = ()
     plan: int = 0
+    thoughts: int = 0
     origin: Origin = field(default_factory=Origin)
 
     def after(self, record: str, step: Step) -> "Lineage":
         start = replace(self, prefaces=(), restorations=()) if step.detached else self
+        told = {} if step.forgets else self.told
         return Lineage(
             record=record,
             history=self.history or record,
@@ -87,10 +96,11 @@ class Lineage:
                 (*start.restorations, step.restoration) if step.restoration else start.restorations
             ),
             tools=self.tools if step.tools is None else tuple(step.tools),
-            told={**self.told, **step.told} if step.told else self.told,
+            told={**told, **step.told} if step.told else told,
             due=tuple(step.due),
             work=with_work(self.work, [Work(*each) for each in step.work]),
             plan=self.plan if step.plan is None else step.plan,
+            thoughts=step.thoughts,
             origin=step.origin or self.origin,
         )
 
@@ -122,13 +132,13 @@ class Told:
         return {k[start:]: v for k, v in everything.items() if v and k.startswith(prefix)}
 
 
-Stored = TypeVar("Stored", Step, Outcome)
+Packed = TypeVar("Packed", Step, Outcome)
 
 
 def pack(value: Step | Outcome) -> bytes:
     return codec.dumps(msgspec.to_builtins(value, builtin_types=[Raw]))
 
 
-def unpack(data: bytes, kind: type[Stored]) -> Stored:
+def unpack(data: bytes, kind: type[Packed]) -> Packed:
     fields: Any = codec.loads(data) if data else {}
     return msgspec.convert(fields, kind)

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from briefgate.core.errors import Refusal
 from briefgate.core.values import Usage
-from briefgate.governor.sieve import Sieve
+from briefgate.governor.sieve import OWN_FAILURE, Sieve
 from briefgate.governor.turn import Turn
 from briefgate.upstream.base import Headers, Reply, header, read_all
 from briefgate.wire.codec import dumps, try_loads
@@ -31,7 +31,7 @@ class Client(Protocol):
 class Rounds:
     def __init__(self, turn: Turn, send: Send, client: Client) -> None:
         self._turn, self._send, self._client = turn, send, client
-        self._writer = turn.dialect.writer()
+        self._writer = turn.dialect.writer(turn.own_tools, turn.options.continues)
         self._streaming = self._lively = False
         self._keep_alive: asyncio.Task[None] | None = None
 
@@ -75,12 +75,12 @@ class Rounds:
     async def _relay_whole(self, reply: Reply) -> bytes | None:
         body = await read_all(reply)
         if reply.status == 200 and isinstance(data := try_loads(body), dict):
-            with self._turn.trace.shield("reading the reply"):
-                sieve = Sieve(self._turn, self._writer)
-                await sieve.feed_whole(data)
-                if (following := await self._conclude(sieve)) is not None:
-                    return following
-                if self._writer.altered and sieve.reader.recognised:
+            sieve = Sieve(self._turn, self._writer)
+            sieve.feed_whole(data)
+            if (following := await self._conclude(sieve)) is not None:
+                return following
+            with self._turn.trace.shield("the reply was left as it is"):
+                if self._writer.rewrites_whole and sieve.reader.recognised and not sieve.broken:
                     body = dumps(self._writer.whole())
         await self._client.respond(reply.status, reply.headers, body)
         return None
@@ -104,10 +104,7 @@ class Rounds:
                 await self._write(await sieve.feed_end())
         except Refusal as error:
             broke = error
-        following = None
-        with self._turn.trace.shield("ending the reply"):
-            await sieve.settle()
-            following = await self._conclude(sieve)
+        following = await self._conclude(sieve)
         self._writer.continuing = following is not None
         await self._write(await sieve.release())
         if following is not None:
@@ -132,15 +129,20 @@ class Rounds:
     async def _conclude(self, sieve: Sieve) -> bytes | None:
         """Answer the calls that we kept, and record the reply or build the next request."""
         turn, reader, writer = self._turn, sieve.reader, self._writer
-        if not reader.complete or reader.failed or sieve.broken or not reader.recognised:
+        with turn.trace.shield("ending the reply"):
+            await sieve.settle()
+            if not reader.complete or reader.failed or sieve.broken or not reader.recognised:
+                return None
+            if hidden := sieve.hidden_calls:
+                await asyncio.to_thread(turn.answer, hidden)
+            if writer.calls_vanished and not reader.cut_short and len(writer.rounds) < MOST_ROUNDS:
+                last = len(writer.rounds) == MOST_ROUNDS - 1
+                return await asyncio.to_thread(turn.next_request, writer, last=last)
+            if turn.is_recorded:
+                await asyncio.to_thread(turn.finish, writer)
             return None
-        if hidden := sieve.hidden_calls:
-            await asyncio.to_thread(turn.answer, hidden)
-        if writer.calls_vanished and len(writer.rounds) < MOST_ROUNDS:
-            last = len(writer.rounds) == MOST_ROUNDS - 1
-            return await asyncio.to_thread(turn.next_request, writer, last=last)
-        if turn.is_recorded:
-            await asyncio.to_thread(turn.finish, writer)
+        if sieve.hidden_calls:
+            raise Refusal(500, OWN_FAILURE)  # or the agent would stop as if its work were done
         return None
 
     async def _fail(self, status: int, body: bytes) -> None:

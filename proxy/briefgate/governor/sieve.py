@@ -7,11 +7,14 @@ be a tag, while we do not know whose its call is, or because it would end the re
 import asyncio
 from collections import deque
 
+from briefgate.core.errors import Refusal
 from briefgate.governor.tags import TagFilter
 from briefgate.governor.turn import Turn
 from briefgate.wire.codec import Json
 from briefgate.wire.sse import Framer
-from briefgate.wire.stream import Event, Piece, Writer
+from briefgate.wire.stream import Event, Piece, Reader, Writer
+
+OWN_FAILURE = "briefgate failed in a hidden round, and nothing was run. Try again."
 
 # Up to this size, a call's arguments are looked at again with every fragment.
 _EAGER = 1024
@@ -19,7 +22,7 @@ _MOST_UNREAD = 16 * 1024
 
 
 class Sieve:
-    def __init__(self, turn: Turn, writer: Writer) -> None:
+    def __init__(self, turn: Turn, writer: Writer[Reader]) -> None:
         self.reader = turn.dialect.reader()
         self.broken = False
         """Our own part failed, and the rest of the stream is passed on as it comes."""
@@ -30,7 +33,10 @@ class Sieve:
         self._filters: dict[Piece, TagFilter] = {}
         self._looked_at: dict[Piece, int] = {}
         self._unread = bytearray()
-        self._is_calm = self._holding = self._over = self._released = False
+        self._is_calm = self._holding = self._over = False
+        self._released = (
+            not turn.options.single_reply
+        )  # of several, one may end long before the rest
         writer.begin(self.reader)
 
     @property
@@ -62,9 +68,11 @@ class Sieve:
         self._is_calm = self._framer.is_empty and not (self._queue or self.broken)
         return out
 
-    async def feed_whole(self, data: Json) -> None:
-        self._admit(self.reader.read_whole(data))
-        await self.settle()
+    def feed_whole(self, data: Json) -> None:
+        self.broken = True
+        with self._turn.trace.shield("reading the reply"):
+            self._admit(self.reader.read_whole(data))
+            self.broken = False
 
     async def feed_end(self) -> bytes:
         """The stream has ended. A last event may lack its blank line; half of one is dropped."""
@@ -113,17 +121,21 @@ class Sieve:
                     self._queue.popleft()
                 return b"".join(out)
         self.broken = True
+        if self._writer.shifted:
+            raise Refusal(
+                500, OWN_FAILURE
+            )  # the provider's own bytes would not fit what went before
         out += [*(event.frame for event in self._queue), *self._frames]
         self._queue.clear()
         self._frames.clear()
         return b"".join(out)
 
     def _admit(self, event: Event) -> None:
-        self._queue.append(event)
         for piece, text in event.words if self._turn.takes_tags else ():
             if piece not in self._filters:
                 self._filters[piece] = TagFilter()
             self._filters[piece].scanner.feed(text)
+        self._queue.append(event)
 
     async def _is_ready(self, event: Event) -> bool:
         return (self._released or not event.closing) and await self._decide(event)

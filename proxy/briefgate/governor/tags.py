@@ -90,16 +90,20 @@ class _Markdown:
     """Follows just enough Markdown to know whether the text so far ends inside code."""
 
     def __init__(self) -> None:
-        self._line = ""
+        self._line: list[str] = []
         self._fence = ""
         self._after_paragraph = False
+        self._is_first_line, self._thinking = True, False
 
     def feed(self, text: str) -> None:
         if "\n" not in text:
-            self._line += text
+            self._line.append(text)
             return
-        *ended, self._line = (self._line + text).split("\n")
+        *ended, rest = "".join([*self._line, text]).split("\n")
+        self._line = [rest]
         for line in ended:
+            self._thinking = self._is_thinking(line)
+            self._is_first_line = self._is_first_line and not line.strip()
             self._after_paragraph = bool(line.strip()) and not self._is_indented(line)
             if not (match := _FENCE.match(line)):
                 continue
@@ -110,9 +114,15 @@ class _Markdown:
 
     @property
     def in_code(self) -> bool:
-        if self._fence or self._is_indented(self._line):
+        line = "".join(self._line)
+        if self._fence or self._is_thinking(line) or self._is_indented(line):
             return True
-        return any(span["open"] is not None for span in _SPANS.finditer(self._line))
+        return any(span["open"] is not None for span in _SPANS.finditer(line))
+
+    def _is_thinking(self, line: str) -> bool:
+        """Some servers leave reasoning in the text, and a model may draft its tag there."""
+        opens = self._is_first_line and line.lstrip().startswith("<think>")
+        return (self._thinking or opens) and "</think>" not in line
 
     def _is_indented(self, line: str) -> bool:
         return line.startswith(("    ", "\t")) and not self._after_paragraph

@@ -9,7 +9,7 @@ from briefgate.governor.ledger import Ledger
 from briefgate.store.ledger import Handle, Record
 from briefgate.wire.codec import Json
 from briefgate.wire.conversation import Conversation
-from briefgate.wire.stream import Piece, Writer
+from briefgate.wire.stream import Piece, Reader, Writer
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,21 +60,21 @@ class Turn:
     def answer(self, calls: list[Piece]) -> None:
         """Give each hidden call its answer."""
 
-    def next_request(self, writer: Writer, *, last: bool) -> bytes:
+    def next_request(self, writer: Writer[Reader], *, last: bool) -> bytes:
         raise NotImplementedError("only a turn that hides calls has further rounds")
 
     @property
     def is_recorded(self) -> bool:
         return self.options.stores and self.owner.of_items
 
-    def finish(self, writer: Writer) -> None:
+    def finish(self, writer: Writer[Reader]) -> None:
         """Record the reply, before the client is told that it is over."""
         self._claim(writer, None)
 
     def close(self) -> None:
         pass
 
-    def _claim(self, writer: Writer, record: Record | None) -> None:
+    def _claim(self, writer: Writer[Reader], record: Record | None) -> None:
         if not self.options.stores:
             return
         ids = [writer.rounds[0].id, self.options.conversation]

@@ -60,9 +60,11 @@ def read_address(method: str, target: str, headers: Mapping[str, str]) -> Addres
         for name, value in (("project", project), ("workflow", workflow))
         if value
     }
-    dialect = (MAIN_ROUTES | SIDE_ROUTES).get(path) if method == "POST" else None
+    dialect = (MAIN_ROUTES | SIDE_ROUTES).get(path) or _by_ending(plain)
     clean = {name: storable(value) for name, value in said.items()}
-    return Address(path, "anthropic" if anthropic else "openai", dialect, clean)
+    return Address(
+        path, "anthropic" if anthropic else "openai", dialect if method == "POST" else None, clean
+    )
 
 
 def target_of(scope: Scope) -> str:
@@ -93,6 +95,12 @@ def ask_of(address: Address, headers: Mapping[str, str], caller: Caller) -> Ask:
         off=headers.get("x-briefgate", "").strip().lower() == "off",
         side=address.path in SIDE_ROUTES,
     )
+
+
+def _by_ending(path: str) -> Dialect | None:
+    """Some SDKs put more in front of a route: /openai/deployments/NAME/chat/completions."""
+    endings = {"/chat/completions": "chat", "/responses": "responses", "/v1/messages": "messages"}
+    return next((DIALECTS[name] for ending, name in endings.items() if path.endswith(ending)), None)
 
 
 def _unpack(token: str) -> dict[str, str]:

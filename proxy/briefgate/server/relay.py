@@ -115,14 +115,19 @@ class _Exchange:
             stream=turn.stream,
             preface=trace.preface,
         )
-        plain = [(name, value) for name, value in outbound.headers if name != b"content-encoding"]
-        if turn.edited or turn.model == ECHO or dispatch.translates(turn.model):
-            body.take()
+        plain = _without(outbound.headers, b"content-encoding")
+        first = [replace(outbound, headers=plain)]
+        if body.sent is not body.content and not (
+            turn.edited or turn.model == ECHO or dispatch.translates(turn.model)
+        ):
+            first = [replace(outbound, body=body.sent)]  # byte for byte
+        body.take()
+        # A hidden round is another request, which must not be taken for a repeat of the first.
+        later = replace(outbound, headers=_without(plain, b"idempotency-key"))
 
         async def send(content: bytes) -> Reply:
-            if original := body.take():
-                return await dispatch.send(replace(outbound, body=original))
-            return await dispatch.send(replace(outbound, body=content, headers=plain))
+            request = first.pop() if first else later
+            return await dispatch.send(replace(request, body=request.body or content))
 
         trace.added_seconds = time.perf_counter() - began
         # A task of its own, so that each chunk wakes it without passing every layer above.
@@ -162,3 +167,7 @@ class _Exchange:
             address.provider,
             own_login=own_login,
         )
+
+
+def _without(headers: Headers, name: bytes) -> Headers:
+    return [each for each in headers if each[0] != name]

@@ -127,7 +127,7 @@ class Rows:
 
     def events_after(self, after: int) -> list[Event]:
         query = _select(events, "id", "kind", "private_to", "data").where(events.c.id > after)
-        return [Event(*row) for row in self._run(query.order_by(events.c.id))]
+        return [Event(**row._asdict()) for row in self._run(query.order_by(events.c.id))]
 
     def add_event(self, kind: str, data: Mapping[str, Any], private_to: str | None = None) -> None:
         number = self.newest_event() + 1

@@ -5,7 +5,7 @@ what we need of each is remembered under a hash of its bytes, so a turn parses o
 """
 
 import secrets
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,16 +16,21 @@ from msgspec import Raw
 from xxhash import xxh3_128_digest
 
 from briefgate.core.errors import Refusal
-from briefgate.core.lru import LRU, Memo
+from briefgate.core.lru import Memo
 from briefgate.wire import codec
 from briefgate.wire.codec import Json, as_dict, as_list, as_str
 from briefgate.wire.dialect import Dialect, content_text
-from briefgate.wire.values import Block, Message, Part, Role, plain_id
+from briefgate.wire.values import Block, Message, Part, Position, Role, plain_id
 
 DIGEST = 16
 
 # Secret, so that nobody can craft an item that takes the place of another user's in the memo.
 _SEED = secrets.randbits(64)
+
+
+class DeclaredTool(NamedTuple):
+    name: str
+    deferred: bool
 
 
 class Outline(NamedTuple):
@@ -43,7 +48,7 @@ class Outline(NamedTuple):
 
 
 _outlines: defaultdict[str, Memo[bytes, Outline]] = defaultdict(lambda: Memo(20_000))
-_tool_names: LRU[bytes, tuple[str, ...]] = LRU(256)
+_tools: Memo[bytes, list[DeclaredTool]] = Memo(128)
 
 
 class Conversation:
@@ -54,13 +59,13 @@ class Conversation:
         try:
             self.fields = codec.members(body) or {}
             self.items = self._cut(self.fields.get(dialect.history_field))
+            self.model = as_str(self.field("model"))
+            self.stream = self.field("stream") is True
+            self.options = dialect.options(self.field)
         except ValueError as error:
             raise Refusal(400, f"The request body is not valid JSON: {error}") from None
         except RecursionError:
             raise Refusal(400, "The request body is nested too deeply to read.") from None
-        self.model = as_str(self.field("model"))
-        self.stream = self.field("stream") is True
-        self.options = dialect.options(self.field)
         self._messages: dict[int, Message] = {}
 
     def _cut(self, history: Raw | None) -> list[Raw]:
@@ -114,20 +119,33 @@ class Conversation:
                     if number >= start:
                         yield number, role, block
 
-    def reply_span(self, start: int, until: int) -> range | None:
-        """The assistant items that follow `start` blocks. Empty where the client left a reply
-        out; None where `start` is in the middle of an item."""
-        first = bisect_right(self.starts, start - 1)
-        while first < len(self.items) and self.outlines[first].role == "system":
-            first += 1
-        if first == len(self.starts) or self.starts[first] != start:
+    @property
+    def end(self) -> Position:
+        trailing = range(bisect_left(self.starts, self.depth), len(self.items))
+        return Position(self.depth, sum(self.roles[index] == "assistant" for index in trailing))
+
+    def reply_span(self, start: Position, until: Position | None = None) -> range | None:
+        """The assistant items that follow `start`. Empty where the client left a reply out; None
+        where `start` is in the middle of an item."""
+        if (first := self._index(start)) is None:
             return None
-        end = first
-        while end < len(self.items) and self.outlines[end].role == "assistant":
-            if self.starts[end] >= until:
-                break
+        end, most = first, (self._index(until) if until else None) or len(self.items)
+        while end < most and self.roles[end] == "assistant":
             end += 1
         return range(first, end)
+
+    def _index(self, position: Position) -> int | None:
+        index, thoughts = bisect_left(self.starts, position.blocks), position.thoughts
+        if index == len(self.starts) or self.starts[index] != position.blocks:
+            return None
+        while index < len(self.items) and self.starts[index + 1] == position.blocks:
+            if self.roles[index] == "assistant" and (thoughts := thoughts - 1) < 0:
+                break
+            index += 1
+        return index
+
+    def reply_after(self, start: Position) -> list[Part]:
+        return self.parts(self.reply_span(start) or range(0))
 
     def parts(self, span: range) -> list[Part]:
         return [part for index in span for part in self.dialect.split(self.item(index))]
@@ -161,6 +179,19 @@ class Conversation:
         roles = (outline.role for outline in reversed(self.outlines) if outline.role != "system")
         return next(roles, "user") == "assistant"
 
+    @cached_property
+    def resumes_reply(self) -> bool:
+        """It ends with the provider's own words, paused or broken off, and not with a prefill."""
+        first = len(self.items)
+        while self.ends_with_reply and first and self.roles[first - 1] != "user":
+            first -= 1
+        tail = (i for i in range(first, len(self.items)) if self.roles[i] == "assistant")
+        return any(part.ids for index in tail for part in self.parts(range(index, index + 1)))
+
+    @property
+    def ends_with_prefill(self) -> bool:
+        return self.ends_with_reply and not self.resumes_reply
+
     @property
     def has_signed_reasoning(self) -> bool:
         replies = (i for i, outline in enumerate(self.outlines) if outline.role == "assistant")
@@ -168,10 +199,16 @@ class Conversation:
         return any(part.kind == "thought" and part.ids for part in parts)
 
     @property
-    def allows_rounds(self) -> bool:
-        """Whether we may start hidden rounds: the client does not dictate the reply's form."""
-        dictated = self.options.structured or self.options.forced_tool or self.ends_with_reply
-        return self.options.repeatable and not dictated
+    def bars_rounds(self) -> str:
+        """Why we may not start a hidden round, if the client dictates the form of the reply."""
+        options = self.options
+        reasons = {
+            "the provider would keep or multiply a hidden round": not options.repeatable,
+            "the request asks for structured output": options.structured,
+            "the request forces a tool": options.forced_tool,
+            "the reply is prefilled": self.ends_with_prefill,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
 
     @property
     def asks_for_summary(self) -> bool:
@@ -192,15 +229,13 @@ class Conversation:
         return bool(self.listed_tools) or self.tool_item is not None
 
     @cached_property
-    def tool_names(self) -> tuple[str, ...]:
-        """One for each of the client's tools; empty for a tool that has none."""
-        raw = self.fields["tools"] if self.listed_tools else None
-        if raw is None and self.tool_item is not None:
-            raw = self.items[self.tool_item]
-        if raw is None:
-            return ()
-        identity = xxh3_128_digest(raw, _SEED)
-        return _tool_names.get(identity) or _tool_names.put(identity, (*_names(codec.loads(raw)),))
+    def tools(self) -> list[DeclaredTool]:
+        """The client's tools, wherever it declares them."""
+        lists = [self.fields["tools"]] if self.listed_tools else []
+        lists += (raw for raw, o in zip(self.items, self.outlines, strict=True) if o.declares_tools)
+        identities = [xxh3_128_digest(raw, _SEED) for raw in lists]
+        known = _tools.get_all(identities, lambda index: [*_declared(codec.loads(lists[index]))])
+        return [tool for tools in known for tool in tools]
 
     @property
     def stored_ids(self) -> list[str]:
@@ -211,15 +246,13 @@ class Conversation:
         return list(dict.fromkeys(filter(None, ids)))
 
 
-def _names(tools: Any) -> Iterator[str]:
-    if isinstance(tools, list):
-        for tool in tools:
-            yield from _names(tool)
-    elif group := as_list(as_dict(tools).get("tools")):
-        yield from _names(group)
-    else:
-        tool = as_dict(tools)
-        yield as_str(as_dict(tool.get("function") or tool.get("custom") or tool).get("name"))
+def _declared(tools: Any) -> Iterator[DeclaredTool]:
+    if group := as_list(tools) or as_list(as_dict(tools).get("tools")):
+        for tool in group:
+            yield from _declared(tool)
+    elif tool := as_dict(tools):
+        name = as_dict(tool.get("function") or tool.get("custom") or tool).get("name")
+        yield DeclaredTool(as_str(name), bool(tool.get("defer_loading")))
 
 
 def _outline(message: Message, identity: bytes) -> Outline:

@@ -40,12 +40,13 @@ class Dialect(ABC):
     system_field: ClassVar[str] = ""
     accepts_plain_prompt: ClassVar[bool] = False
     """The history may be a string, which is one user message."""
+    most_tools: ClassVar[int | None] = None
     replies_are_messages: ClassVar[bool] = True
     """Each assistant item is a whole reply, and not one item of several."""
     no_tools: ClassVar[Any] = "none"
     """The `tool_choice` that forbids calls."""
     reader: ClassVar[type[Reader]]
-    writer: ClassVar[type[Writer]]
+    writer: ClassVar[type[Writer[Any]]]
 
     # Reading a request
 
@@ -158,6 +159,13 @@ def identity(value: Any) -> str:
     if isinstance(value, dict):
         return "\0".join(identity(value[key]) for key in sorted(value) if key not in _MARKERS)
     return "\0".join(map(identity, value)) if isinstance(value, list) else as_str(value)
+
+
+def is_forced(tool_choice: Any) -> bool:
+    """Whether an OpenAI `tool_choice` obliges the model to call something."""
+    if as_dict(tool_choice).get("type") == "allowed_tools":
+        tool_choice = as_dict(tool_choice.get("allowed_tools", tool_choice)).get("mode")
+    return tool_choice not in (None, "auto", "none")
 
 
 def is_direct(call: Json) -> bool:

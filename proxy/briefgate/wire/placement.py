@@ -1,5 +1,7 @@
 """Where a preface goes: in front of the newest turn, and never in answered history."""
 
+from itertools import groupby
+
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.values import Block
 
@@ -8,22 +10,26 @@ def place_preface(conversation: Conversation, start: int) -> int | None:
     """The number of the block for a preface, among those from `start` on. None if none may
     hold text, and the preface has to wait."""
     turn, programmatic = _unanswered(conversation, start)
-    if not turn:
+    if conversation.resumes_reply:
         return None
-    last_item = conversation.locate(turn[-1][0])[0]
-    message = [(n, block) for n, block in turn if n >= conversation.starts[last_item]]
-    if all(block.kind != "result" for _, block in message):
-        # Going in front of an earlier cache marker would spoil what the client cached there.
-        marks = [n for n, block in message[:-1] if block.marked]
-        opening = (n for n, block in message if block.holds_text and n > max(marks, default=-1))
-        if (number := next(opening, None)) is not None:
-            return number
-    results = (
-        n
-        for n, block in reversed(turn)
-        if block.kind == "result" and block.holds_text and block.id not in programmatic
-    )
-    return next(results, None)
+    messages = [
+        [*group] for _, group in groupby(turn, lambda each: conversation.locate(each[0])[0])
+    ]
+    for message in reversed(messages):
+        if any(block.kind == "result" for _, block in message):
+            fitting = [
+                n
+                for n, b in message
+                if b.kind == "result" and b.holds_text and b.id not in programmatic
+            ]
+            fitting.reverse()
+        else:
+            # Going in front of an earlier cache marker would spoil what the client cached there.
+            marked = max((n for n, block in message[:-1] if block.marked), default=-1)
+            fitting = [n for n, block in message if block.holds_text and n > marked]
+        if fitting:
+            return fitting[0]
+    return None
 
 
 def describe(conversation: Conversation, number: int) -> str:

@@ -11,16 +11,24 @@ from briefgate.wire.dialect import Dialect
 from briefgate.wire.values import Part, Round, plain_id, squeeze, visible_calls, visible_words
 
 
-def is_copy(theirs: list[Part], rounds: list[Round], *, finished: bool) -> bool:
-    """Whether the client's parts are its copy of these rounds, or go on from them."""
+def goes_on_from(theirs: list[Part], hidden: list[Round], last: Round) -> bool:
+    """Whether the client's parts hold something that the model said after the hidden rounds."""
+    before = [part for each in hidden for part in each]
+    if _ids(theirs) & (_ids(last) - _ids(before)):
+        return True
+    words, shown = visible_words(theirs), visible_words(before)
+    newer = any(
+        part.kind == "call" or not _ids([part]) & _ids(before)
+        for part in theirs
+        if part.kind in ("call", "thought") and part.ids
+    )
+    return words.startswith(shown) and (words != shown or newer)
+
+
+def is_copy(theirs: list[Part], rounds: list[Round]) -> bool:
+    """Whether the client's parts are its copy of a finished reply."""
     ours = [part for each in rounds for part in each]
-    if not finished:
-        words, shown = visible_words(theirs), visible_words(ours)
-        goes_on = words != shown or sum(p.kind != "text" for p in theirs) > sum(
-            p.kind != "text" and p.answer is None for p in ours
-        )
-        return goes_on and words.startswith(shown)
-    if theirs and all(_stands_for(copy, ours) for copy in theirs):
+    if theirs and all(copy.kind == "other" and _ids([copy]) & _ids(ours) for copy in theirs):
         return True
     calls, copies = visible_calls(ours), visible_calls(theirs)
     if not calls and not copies:
@@ -41,7 +49,10 @@ def restore(
     restored: list[Json] = []
     for each in hidden:
         restored += exchange(dialect, _rebuild(dialect, each, theirs, last=False))
-    theirs = _after_words(dialect, theirs, sum(len(visible_words(each)) for each in hidden))
+    shown = visible_words(part for each in hidden for part in each)
+    theirs = _after_words(
+        dialect, theirs, len(shown) if visible_words(theirs).startswith(shown) else 0
+    )
     if finished:
         unsigned = [part for part in theirs if part.kind == "thought" and not part.ids]
         last = _rebuild(dialect, rounds[-1], theirs, last=True, unsigned=bool(unsigned))
@@ -81,15 +92,14 @@ def _take(theirs: list[Part], part: Part, *, words: bool) -> Part | None:
         if copy.kind == "text":
             found = words and part.kind == "text" and bool(part.visible_text.strip())
         else:
-            found = copy.kind == part.kind == "call" or bool(set(copy.ids) & set(part.ids))
+            found = copy.kind == part.kind == "call" or bool(_ids([copy]) & _ids([part]))
         if found:
             return theirs.pop(index)
     return None
 
 
-def _stands_for(copy: Part, ours: list[Part]) -> bool:
-    """Whether it only names an item that the provider holds."""
-    return copy.kind == "other" and any(set(copy.ids) & set(part.ids) for part in ours)
+def _ids(parts: list[Part]) -> set[str]:
+    return {each for part in parts for each in part.ids}
 
 
 def _after_words(dialect: Dialect, parts: list[Part], count: int) -> list[Part]:

@@ -10,7 +10,8 @@ from briefgate.wire import codec
 from briefgate.wire.codec import Json, as_dict
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.restore import exchange, restore
-from briefgate.wire.values import Part, Preface, Restoration, Round
+from briefgate.wire.stream import Reader
+from briefgate.wire.values import Part, Preface, Restoration
 
 Item = Raw | Json
 
@@ -60,10 +61,12 @@ def with_additions(conversation: Conversation, additions: Additions) -> bytes:
     return _encode(conversation, items, changes)
 
 
-def with_round(sent: Conversation, parts: Round, *, last: bool) -> bytes:
-    """The request that follows `sent` once we have answered the model's calls ourselves."""
-    changes = {"tool_choice": sent.dialect.no_tools} if last else {}
-    return _encode(sent, [*sent.items, *exchange(sent.dialect, parts)], changes)
+def with_round(sent: Conversation, reply: Reader, *, last: bool) -> bytes:
+    """The request that follows `sent` once we have answered the reply's calls ourselves."""
+    changes = {name: value for name, value in reply.follow_up.items() if not sent.field(name)}
+    if last and not sent.options.forced_tool:
+        changes["tool_choice"] = sent.dialect.no_tools
+    return _encode(sent, [*sent.items, *exchange(sent.dialect, reply.parts())], changes)
 
 
 def _answer(conversation: Conversation, items: list[Item], at: int, calls: Sequence[Part]) -> None:

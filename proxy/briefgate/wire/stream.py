@@ -9,7 +9,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 from briefgate.core.values import Usage
 from briefgate.wire import sse
@@ -51,6 +51,11 @@ class Piece:
         part.shown, part.answer = self.shown, self.answer
         return part
 
+    @property
+    def arguments(self) -> str:
+        """Of a function call. Providers refuse a history that holds half of one that we kept."""
+        return "{}" if self.hidden and try_loads(self.text) is None else self.text
+
 
 @dataclass(slots=True)
 class Event:
@@ -82,6 +87,8 @@ class Reader(ABC):
         """Something in it was of this dialect."""
         self.complete = False
         """The provider said why it stopped."""
+        self.cut_short = False
+        """It was a limit or a refusal that stopped the model, so we must not ask it to go on."""
         self.ended = False
         """No event of this dialect can follow."""
         self.failed = False
@@ -116,6 +123,11 @@ class Reader(ABC):
     def parts(self) -> list[Part]:
         """The reply as the provider gave it, with the governor's decisions."""
 
+    @property
+    def follow_up(self) -> Json:
+        """Fields that a request needs in order to go on from this reply."""
+        return {}
+
     def _open(self, piece: Piece) -> Piece:
         self.pieces.append(piece)
         return piece
@@ -131,16 +143,21 @@ class Reader(ABC):
     def _read_whole(self, data: Json) -> None: ...
 
 
-class Writer(ABC):
-    def __init__(self) -> None:
-        self.rounds: list[Any] = []
-        """The readers so far, of this dialect's type."""
+R = TypeVar("R", bound=Reader)
+
+
+class Writer(ABC, Generic[R]):
+    def __init__(self, own_tools: frozenset[str] = frozenset(), continues: str = "") -> None:
+        self.own_tools, self.continues = own_tools, continues
+        """Our tools, and the reply that the client named: a reply may repeat its request's."""
+        self.rounds: list[R] = []
+        self._numbers: dict[object, int] = {}
         self.continuing = False
         """Another round follows the one being written."""
         self.shifted = False
         """The provider's indexes and numbers are no longer the client's."""
 
-    def begin(self, reader: Reader) -> None:
+    def begin(self, reader: R) -> None:
         self.rounds.append(reader)
         self.continuing, self.shifted = False, self.spliced
 
@@ -158,6 +175,11 @@ class Writer(ABC):
         return self.spliced or any(p.hidden or p.shown is not None for p in self.pieces)
 
     @property
+    def rewrites_whole(self) -> bool:
+        """Whether `whole` differs from the provider's own object."""
+        return self.altered
+
+    @property
     def calls_vanished(self) -> bool:
         """The last round stopped to make calls, but the client gets none of them."""
         calls = [piece for piece in self.rounds[-1].pieces if piece.kind == "call"]
@@ -169,6 +191,10 @@ class Writer(ABC):
     @abstractmethod
     def whole(self) -> Json:
         """All rounds as one reply that is not streamed."""
+
+    def _number(self, part: object) -> int:
+        """The index that the client knows a part by."""
+        return self._numbers.setdefault(part, len(self._numbers))
 
     def keep_alive(self) -> bytes:
         return b": waiting\n\n"

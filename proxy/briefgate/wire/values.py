@@ -59,6 +59,11 @@ class Part(Struct, omit_defaults=True):
     """Our answer to a call that the client never saw."""
 
     @property
+    def is_summary(self) -> bool:
+        """The provider has replaced everything before it with this."""
+        return self.kind == "other" and self.data.get("type") == "compaction"
+
+    @property
     def visible_text(self) -> str:
         return "" if self.kind != "text" else self.text if self.shown is None else self.shown
 
@@ -73,13 +78,20 @@ class Preface(Struct, frozen=True):
     text: str
 
 
+class Position(Struct, frozen=True, array_like=True):
+    """A place in a history that clients' changes do not move."""
+
+    blocks: int
+    thoughts: int = 0
+    """Reasoning items after those blocks. A retry may keep them from a reply that broke off."""
+
+
 class Restoration(Struct, frozen=True):
     """A reply that the client saw in another form than the provider gave."""
 
-    start: int
-    """The number of blocks before the reply."""
-    until: int
-    """The reply ends at or before this block."""
+    start: Position
+    until: Position
+    """The reply ends here, or before."""
     rounds: list[Round]
     finished: bool = True
     """If not, `rounds` are the hidden ones, and the client's copy supplies the last."""

@@ -1,6 +1,8 @@
 """A Chat assistant message, taken apart and put together."""
 
-from briefgate.wire.codec import Json, as_dict, as_list, as_str
+from typing import Any
+
+from briefgate.wire.codec import Json, as_dict, as_list, as_str, dumps
 from briefgate.wire.dialect import content_text
 from briefgate.wire.values import Part
 
@@ -19,7 +21,9 @@ THOUGHT_FIELDS = (
 def call_fields(call: Json) -> tuple[str, str]:
     """The name and arguments of a function or custom call."""
     body = as_dict(call.get("function") or call.get("custom"))
-    return as_str(body.get("name")), as_str(body.get("arguments") or body.get("input"))
+    arguments = body.get("arguments") or body.get("input")
+    text = dumps(arguments).decode() if isinstance(arguments, dict) else as_str(arguments)
+    return as_str(body.get("name")), text
 
 
 def thoughts(message: Json) -> Json:
@@ -39,7 +43,11 @@ def split(message: Json) -> list[Part]:
 def join(parts: list[Part], like: Json) -> Json:
     message = {key: value for key, value in like.items() if key not in THOUGHT_FIELDS}
     message.pop("tool_calls", None)
-    message |= {"role": "assistant", "content": "" if like.get("content") == "" else None}
+    # Some providers want the reasoning field on every turn of calls, though it be empty.
+    message |= {key: "" for key in THOUGHT_FIELDS if isinstance(like.get(key), str)}
+    # Only a message with calls may have no content.
+    bare = like.get("content") != "" and any(part.kind == "call" for part in parts)
+    message |= {"role": "assistant", "content": None if bare else ""}
     for part in parts:
         if part.kind == "thought":
             message |= part.data
@@ -48,3 +56,11 @@ def join(parts: list[Part], like: Json) -> Json:
         else:
             message.setdefault("tool_calls", []).append(part.data)
     return message
+
+
+def reworded(content: Any, text: str) -> Any:
+    """Content with other words. Its other parts, and a cache marker on its last text, stay."""
+    if not isinstance(content, list):
+        return text
+    texts = [part for part in content if "text" in as_dict(part)] or [{"type": "text"}]
+    return [*(part for part in content if "text" not in as_dict(part)), texts[-1] | {"text": text}]

@@ -7,6 +7,7 @@ from briefgate.core.values import Usage
 from briefgate.wire import sse
 from briefgate.wire.chat import parts as message_parts
 from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str, try_loads
+from briefgate.wire.dialect import content_text
 from briefgate.wire.stream import Event, Piece, Reader, Writer
 from briefgate.wire.values import Part
 
@@ -20,6 +21,7 @@ class ChatReader(Reader):
         self._thought = self._open(Piece("thought"))
         self._text = self._open(Piece("text"))
         self._calls: dict[Any, Piece] = {}
+        self._finished: dict[int, bool] = {}
         self._usage: Json = {}
 
     @property
@@ -39,11 +41,11 @@ class ChatReader(Reader):
         if usage := data.get("usage"):
             self._usage = as_dict(usage)
             event.closing = self.complete
+        for each in map(as_dict, as_list(data.get("choices"))):
+            self._note_finish(each)
+            event.closing = self.complete = all(self._finished.values())
         if not (choice := _first_choice(data)):
             return
-        self.recognised = True
-        if choice.get("finish_reason"):
-            event.closing = self.complete = True
         delta = as_dict(choice.get("delta"))
         if text := as_str(delta.get("content")):
             self._text.add(text)
@@ -54,12 +56,17 @@ class ChatReader(Reader):
         if fragments := as_list(delta.get("tool_calls")):
             event.calls = [self._read_call(as_dict(fragment)) for fragment in fragments]
 
+    def _note_finish(self, choice: Json) -> None:
+        index, reason = as_int(choice.get("index")), choice.get("finish_reason")
+        self.recognised = True
+        self._finished[index] = self._finished.get(index) or bool(reason)
+        self.cut_short = self.cut_short or reason in ("length", "content_filter")
+
     def _read_call(self, fragment: Json) -> Piece:
         index, call_id = as_int(fragment.get("index")), fragment.get("id")
         name, arguments = message_parts.call_fields(fragment)
         call = self._calls.get(index)
-        # Some providers number every call 0, or not at all; a new id then tells them apart.
-        if call is None or (name and call_id and call.data.get("id") not in (None, call_id)):
+        if call is None or (name and _is_another(call, call_id, name, arguments)):
             call = self._calls[index] = self._open(Piece("call"))
         for key, value in fragment.items():
             if value and key != "index":
@@ -74,9 +81,10 @@ class ChatReader(Reader):
     def _read_whole(self, data: Json) -> None:
         self._usage = as_dict(data.get("usage"))
         message = as_dict(_first_choice(data).get("message"))
+        self._note_finish(_first_choice(data))
         self.recognised = bool(message)
         self._thought.data = message_parts.thoughts(message)
-        self._text.add(as_str(message.get("content")))
+        self._text.add(content_text(message.get("content")))
         for index, call in enumerate(as_list(message.get("tool_calls"))):
             self._read_call(as_dict(call) | {"index": index})
 
@@ -87,22 +95,24 @@ class ChatReader(Reader):
         if piece.kind != "call":
             return message_parts.split(piece.data | {"content": piece.text})
         kind, key = ("custom", "input") if "custom" in piece.data else ("function", "arguments")
-        body = as_dict(piece.data.get(kind)) | {"name": piece.name, key: piece.text}
+        body = as_dict(piece.data.get(kind))
+        if not isinstance(body.get(key), dict):
+            body = body | {
+                "name": piece.name,
+                key: piece.text if kind == "custom" else piece.arguments,
+            }
         return message_parts.split({"tool_calls": [{"type": kind} | piece.data | {kind: body}]})
 
 
-class ChatWriter(Writer):
-    def __init__(self) -> None:
-        super().__init__()
-        self._numbers: dict[Piece, int] = {}
-        self._last_words: tuple[int, str] = (0, "")
+class ChatWriter(Writer[ChatReader]):
+    _last_words = (0, "")
 
     def write(self, event: Event) -> bytes:
         for call in event.calls:
             if call.hidden:
                 self.shifted = True
             else:
-                self._numbers.setdefault(call, len(self._numbers))
+                self._number(call)
         if event.data is None:
             return b"" if event.closing and self.continuing else event.frame
         text = event.shown[0] if event.shown else event.words[0][1] if event.words else ""
@@ -129,7 +139,7 @@ class ChatWriter(Writer):
             delta["content"] = text
         if event.calls:
             fragments = zip(event.calls, delta.pop("tool_calls"), strict=True)
-            if kept := [f | {"index": self._numbers[c]} for c, f in fragments if not c.hidden]:
+            if kept := [f | {"index": self._number(c)} for c, f in fragments if not c.hidden]:
                 delta["tool_calls"] = kept
         if choice.get("finish_reason"):
             choice["finish_reason"] = None if self.continuing else self._finish(choice)
@@ -150,8 +160,9 @@ class ChatWriter(Writer):
                     text += self._gap(number, words) + words
                 elif part.kind == "call" and part.answer is None:
                     calls.append(part)
-        merged = [Part("thought", thought), *([Part("text", text)] if text or not calls else [])]
-        choice["message"] = message_parts.join(merged + calls, choice["message"])
+        content = message_parts.reworded(choice["message"].get("content"), text)
+        merged = [Part("thought", thought), *([Part("text", content)] if content else []), *calls]
+        choice["message"] = message_parts.join(merged, choice["message"])
         choice["finish_reason"] = self._finish(choice)
         return data
 
@@ -174,6 +185,13 @@ def _first_choice(data: Json) -> Json:
         if isinstance(choice, dict) and not choice.get("index"):
             return choice
     return {}
+
+
+def _is_another(call: Piece, call_id: Any, name: str, arguments: str) -> bool:
+    """Some providers number every call 0, or not at all, and some give no ids either."""
+    if call_id and call.data.get("id"):
+        return bool(call_id != call.data["id"])
+    return bool(arguments or name != call.name) and isinstance(try_loads(call.text), dict)
 
 
 def _may_be_whole(call: Piece) -> bool:

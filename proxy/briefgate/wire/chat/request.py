@@ -17,6 +17,7 @@ from briefgate.wire.dialect import (
     content_parts,
     content_text,
     file_ids,
+    is_forced,
     prefixed,
 )
 from briefgate.wire.values import Block, Message, Part, Role
@@ -24,6 +25,7 @@ from briefgate.wire.values import Block, Message, Part, Role
 
 class Chat(Dialect):
     name = "chat"
+    most_tools = 128
     reader = ChatReader
     writer = ChatWriter
 
@@ -73,13 +75,7 @@ class Chat(Dialect):
         return [message_parts.join(parts, like)]
 
     def reworded(self, part: Part, text: str) -> Any:
-        if isinstance(part.data, str):
-            return text
-        last = [piece for piece in part.data if "text" in as_dict(piece)][-1]
-        return [
-            *(piece for piece in part.data if "text" not in as_dict(piece)),
-            last | {"text": text},
-        ]
+        return message_parts.reworded(part.data, text)
 
     def result(self, call: Part) -> Json:
         return {"role": "tool", "tool_call_id": call.ids[0], "content": call.answer}
@@ -101,10 +97,3 @@ class Chat(Dialect):
         )
         chunks = (head | {"object": "chat.completion.chunk", "choices": [c]} for c in choices)
         return b"".join(map(sse.encode, chunks)) + b"data: [DONE]\n\n"
-
-
-def is_forced(tool_choice: Any) -> bool:
-    """Whether an OpenAI `tool_choice` obliges the model to call something."""
-    if as_dict(tool_choice).get("type") == "allowed_tools":
-        tool_choice = as_dict(tool_choice.get("allowed_tools", tool_choice)).get("mode")
-    return tool_choice not in (None, "auto", "none")

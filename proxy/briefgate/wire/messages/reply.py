@@ -12,6 +12,7 @@ from briefgate.wire.stream import Event, Piece, Reader, Writer
 from briefgate.wire.values import Part
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_SHORT = ("max_tokens", "refusal", "model_context_window_exceeded")
 _ERRORS = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -41,6 +42,11 @@ class MessagesReader(Reader):
             as_int(self.counts.get("output_tokens")),
         )
 
+    @property
+    def follow_up(self) -> Json:
+        container = as_str(as_dict(self.ending.get("container")).get("id"))
+        return {"container": container} if container else {}
+
     def _read(self, event: Event, data: Json) -> None:
         kind = data.get("type")
         if kind == "content_block_start":
@@ -54,7 +60,8 @@ class MessagesReader(Reader):
         elif kind == "message_delta":
             self.counts |= {k: v for k, v in as_dict(data.get("usage")).items() if v is not None}
             self.ending |= as_dict(data.get("delta"))
-            event.closing = True
+            event.closing = bool(self.ending.get("stop_reason"))
+            self.cut_short = self.ending.get("stop_reason") in _SHORT
         elif kind == "message_stop":
             event.closing = self.complete = self.ended = True
         elif kind == "error":
@@ -94,6 +101,7 @@ class MessagesReader(Reader):
     def _read_whole(self, data: Json) -> None:
         self.recognised = isinstance(data.get("content"), list)
         self.counts, self.ending = as_dict(data.get("usage")), data
+        self.cut_short = data.get("stop_reason") in _SHORT
         for block in as_list(data.get("content")):
             self._close_block(self._open_block(as_dict(block)))
 
@@ -106,11 +114,7 @@ class MessagesReader(Reader):
         return piece.data | ({"input": as_dict(try_loads(piece.text))} if piece.length else {})
 
 
-class MessagesWriter(Writer):
-    def __init__(self) -> None:
-        super().__init__()
-        self._numbers: dict[Piece, int] = {}
-
+class MessagesWriter(Writer[MessagesReader]):
     def write(self, event: Event) -> bytes:
         data = event.data or {}
         if event.closing and self.continuing:
@@ -119,7 +123,7 @@ class MessagesWriter(Writer):
             return self._write_block(event, data, piece)
         if data.get("type") == "message_start" and self.spliced:
             return b""
-        if data.get("type") == "message_delta" and (self.shifted):
+        if data.get("type") == "message_delta" and self.shifted:
             data["delta"] = as_dict(data.get("delta")) | self._ending()
             if self.spliced:
                 # A count that is left out would keep the first round's value.
@@ -132,12 +136,12 @@ class MessagesWriter(Writer):
         if piece.hidden:
             self.shifted = True
             return b""
-        number = self._numbers.setdefault(piece, len(self._numbers))
+        number = self._number(piece)
         if event.shown:
             if "delta" in data and not event.shown[0]:
                 return b""
             as_dict(data.get("delta") or data.get("content_block"))["text"] = event.shown[0]
-        elif not (self.shifted) or number == data["index"]:
+        elif not self.shifted or number == data["index"]:
             return event.frame
         return sse.replace_payload(event.frame, data | {"index": number})
 
@@ -155,8 +159,10 @@ class MessagesWriter(Writer):
         ending: Json = {}
         if self.calls_vanished and self.rounds[-1].ending.get("stop_reason") == "tool_use":
             ending["stop_reason"] = "end_turn"
-        # Claude Code refuses a shell command that it finds no verdict for.
         for reader in self.rounds:
+            if container := reader.ending.get("container"):
+                ending["container"] = container
+            # Claude Code refuses a shell command that it finds no verdict for.
             if verdicts := reader.ending.get("safeguard_results"):
                 ending["safeguard_results"] = _merged(ending.get("safeguard_results"), verdicts)
         return ending

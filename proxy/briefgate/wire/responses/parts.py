@@ -15,6 +15,10 @@ ARGUMENTS = {
     "tool_search_call": "arguments",
     "mcp_approval_request": "arguments",
 }
+_ANSWERED = {
+    "tool_search_output": "tool_search_call",
+    "mcp_approval_response": "mcp_approval_request",
+}
 # Those whose result can carry words of ours.
 ANSWERABLE = (
     "function_call",
@@ -31,9 +35,23 @@ def type_of(item: Json) -> str:
 
 def kind_of(item: Json) -> PartKind:
     kind = type_of(item)
-    if kind in ARGUMENTS and item.get("execution") != "server":
+    if kind in ARGUMENTS and not _is_hosted(item):
         return "call"
     return "text" if kind == "message" else "thought" if kind == "reasoning" else "other"
+
+
+def is_result(item: Json) -> bool:
+    """Whether the client wrote it, in answer to a call. Other outputs are the provider's."""
+    kind = type_of(item)
+    answered = _ANSWERED.get(kind) or (kind.endswith("_output") and kind.removesuffix("_output"))
+    return answered in ARGUMENTS and not _is_hosted(item)
+
+
+def _is_hosted(item: Json) -> bool:
+    place = as_dict(item.get("environment")).get("type")
+    # A shell's output does not say where it ran, but only the provider's has an id and a status.
+    stamped = type_of(item) == "shell_call_output" and {"id", "status"} <= item.keys()
+    return item.get("execution") == "server" or place == "container_reference" or stamped
 
 
 def name_of(call: Json) -> str:

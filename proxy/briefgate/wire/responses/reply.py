@@ -108,6 +108,7 @@ class ResponsesReader(Reader):
             event.words = [*event.words, *ended]
 
     def _read_outputs(self, event: Event) -> None:
+        self.cut_short = self.response.get("status") == "incomplete"
         for index, item in enumerate(map(as_dict, as_list(self.response.get("output")))):
             output = self._known.get(_identity(item)) or self._known.get(index)
             self._read_item(event, output or self._add(item, index), item, done=True)
@@ -143,17 +144,21 @@ class ResponsesReader(Reader):
     def parts(self) -> list[Part]:
         parts = []
         for output in self.outputs:
-            for slot, part in enumerate(items.split(output.piece.data)):
+            item = output.piece.data
+            if output.piece.hidden and "arguments" in item:
+                item = item | {"arguments": output.piece.arguments}
+            for slot, part in enumerate(items.split(item)):
                 parts.append(output.texts.get(slot, output.piece).decided(part))
         return parts
 
 
-class ResponsesWriter(Writer):
-    def __init__(self) -> None:
-        super().__init__()
-        self._numbers: dict[_Output, int] = {}
-        self._next_number = 0
-        self._waits = 0
+class ResponsesWriter(Writer[ResponsesReader]):
+    _next_number = 0
+    _waits = 0
+
+    @property
+    def rewrites_whole(self) -> bool:
+        return self.altered or bool(self._as_asked(self.rounds[-1].response))
 
     def write(self, event: Event) -> bytes:
         if event.data is None:
@@ -174,26 +179,25 @@ class ResponsesWriter(Writer):
         if event.closing:
             if self.continuing:
                 return None
-            return data | {"response": self.whole()} if self.altered else data
+            return data | {"response": self.whole()} if self.rewrites_whole else data
         if kind in _OPENING:
-            return None if self.spliced else data
+            if self.spliced:
+                return None
+            asked = self._as_asked(as_dict(data.get("response")))
+            return data | {"response": data["response"] | asked} if asked else data
         if self.spliced and "response_id" in data:
             data = data | {"response_id": self.rounds[0].id}
         if not (output := self.rounds[-1].output_of(data)):
             return data
         if output.piece.hidden:
             return None
-        number = self._numbers.setdefault(output, len(self._numbers))
-        if (self.shifted) and data.get("output_index", number) != number:
+        number = self._number(output)
+        if self.shifted and data.get("output_index", number) != number:
             data = data | {"output_index": number}
+        if kind == "response.output_text.delta" and event.shown:
+            return data | {"delta": event.shown[0]} if event.shown[0] else None
         if kind == "response.output_text.delta":
-            return (
-                data
-                if not event.shown
-                else data | {"delta": event.shown[0]}
-                if event.shown[0]
-                else None
-            )
+            return data
         if not any(piece.shown is not None for piece, _ in event.words):
             return data
         if "item" in data:
@@ -211,10 +215,12 @@ class ResponsesWriter(Writer):
             for output in reader.outputs
             if not output.piece.hidden
         ]
-        response: Json = self.rounds[-1].response | {"id": self.rounds[0].id, "output": output}
+        first, last = self.rounds[0].response, self.rounds[-1].response
+        response = (last or first) | {"id": self.rounds[0].id, "output": output}
+        response |= self._as_asked(response)
         for key in ("created_at", "tool_choice"):
-            if key in self.rounds[0].response:
-                response[key] = self.rounds[0].response[key]
+            if key in first:
+                response[key] = first[key]
         if "output_text" in response:
             parts = (part for item in output for part in items.split(item))
             response["output_text"] = "".join(part.visible_text for part in parts)
@@ -226,8 +232,9 @@ class ResponsesWriter(Writer):
         if self._waits % _COMMENTS_PER_EVENT:
             return super().keep_alive()
         self.shifted = True
-        output = [output.as_shown(output.piece.data) for output in self._numbers]
-        response = self.rounds[0].response | {"status": "in_progress", "output": output}
+        begun = (each for reader in self.rounds for each in reader.outputs if each in self._numbers)
+        output = [each.as_shown(each.piece.data) for each in begun]
+        response = self.whole() | {"status": "in_progress", "output": output}
         data = {"type": "response.in_progress", "response": response} | self._sequenced()
         return sse.encode(data, "response.in_progress")
 
@@ -235,10 +242,20 @@ class ResponsesWriter(Writer):
         # Codex ignores a bare `error` event.
         said = as_dict(error.get("error"))
         cause = {"code": said.get("code") or "server_error", "message": said.get("message")}
-        first: Json = self.rounds[0].response
-        response = first | {"status": "failed", "error": cause, "output": []}
+        response = self.whole() | {"status": "failed", "error": cause, "output": []}
         data = {"type": "response.failed", "response": response} | self._sequenced()
         return sse.encode(data, "response.failed")
+
+    def _as_asked(self, response: Json) -> Json:
+        """A response repeats its request. These are the client's values for what we changed."""
+        asked: Json = {}
+        tools = as_list(response.get("tools"))
+        theirs = [tool for tool in tools if as_str(as_dict(tool).get("name")) not in self.own_tools]
+        if len(theirs) < len(tools):
+            asked["tools"] = theirs
+        if self.continues and response.get("previous_response_id") not in (None, self.continues):
+            asked["previous_response_id"] = self.continues
+        return asked
 
     def _sequenced(self) -> Json:
         self._next_number += 1

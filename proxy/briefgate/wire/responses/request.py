@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from briefgate.core.values import Tool
 from briefgate.wire import sse
-from briefgate.wire.chat.request import is_forced
 from briefgate.wire.codec import Json, as_dict, as_list, as_str, dumps
 from briefgate.wire.dialect import (
     Dialect,
@@ -18,8 +17,8 @@ from briefgate.wire.dialect import (
     content_parts,
     content_text,
     file_ids,
-    identity,
     is_direct,
+    is_forced,
     prefixed,
 )
 from briefgate.wire.responses import parts as items
@@ -44,31 +43,29 @@ class Responses(Dialect):
         if kind == "additional_tools":
             tools = as_list(item.get("tools"))
             return Message("system", stored=(*_stored_by(tools),), declares_tools=bool(tools))
-        if kind == "compaction_trigger":
-            return Message("system", asks_for_summary=True)
-        if kind in ("message", "agent_message") or role == "system":
-            opens = kind == "message" and role == "user"
+        if kind in ("compaction_trigger", "configuration_update"):
+            return Message("system", asks_for_summary=kind == "compaction_trigger")
+        if "role" in item or kind == "agent_message":
             content = enumerate(content_parts(item.get("content")))
+            opens = kind == "message" and role == "user"
             blocks = [content_block(part, slot, holds_text=opens) for slot, part in content]
             return Message(role, [block for block in blocks if block], file_ids(item))
-        if items.kind_of(item) == "call":
-            [call] = items.split(item)
-            block = Block("call", call.text, call.ids[0], call.name, holds_text=is_direct(item))
-            return Message("assistant", [block])
-        if kind.endswith("_output") and item.get("execution") != "server":
+        if items.is_result(item):
             output = item.get("output")
             fits = kind in _TEXT_RESULTS and isinstance(output, str | list | None)
             call_id = as_str(item.get("call_id") or item.get("id"))
             result = Block("result", content_text(output), call_id, holds_text=fits)
             return Message("user", [result], file_ids(item))
-        if kind == "reasoning":
-            return Message("assistant")
+        # All else comes from the provider, which keeps adding kinds of item.
+        if items.kind_of(item) == "call":
+            [call] = items.split(item)
+            block = Block("call", call.text, call.ids[0], call.name, holds_text=is_direct(item))
+            return Message("assistant", [block])
         if kind == "item_reference":
             item_id = as_str(item.get("id"))
             return Message("assistant", [Block("other", item_id)], (item_id,) if item_id else ())
-        if kind.endswith(("_call", "_output", "_list_tools")):
-            return Message("assistant", [Block("other", kind)])
-        return Message("user", [Block("other", identity(item | {"id": None}))])
+        summary = as_str(item.get("encrypted_content"))
+        return Message("assistant", [] if kind == "reasoning" else [Block("other", kind + summary)])
 
     def options(self, field: Fields) -> Options:
         conversation = field("conversation")
