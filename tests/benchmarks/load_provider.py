@@ -39,7 +39,7 @@ def ending(number):
     return event({"tool_calls": [call]}) + event({}, "tool_calls")
 
 
-WORD = event({"content": " word"})
+WORDS = [event({"content": f" word{number}"}) for number in range(300)]
 
 
 async def serve(reader, writer):
@@ -51,9 +51,9 @@ async def serve(reader, writer):
             turn = int(body[body.rfind(b"turn #") + 6 :][:12].partition(b".")[0])
             del body
             writer.write(HEAD + event({"role": "assistant", "content": "So,"}))
-            for _ in range(CHUNKS[model] - 1):
+            for word in WORDS[: CHUNKS[model] - 1]:
                 await asyncio.sleep(0.001)
-                writer.write(WORD)
+                writer.write(word)
             if model == b"held":
                 await reader.read()
             writer.write(ending(turn))

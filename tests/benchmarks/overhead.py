@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.benchmarks import processes
-from tests.benchmarks.workload import Agent, make_project
+from tests.benchmarks.workload import HEADERS, Agent, make_project
 from tests.support.programs import REPOSITORY
 
 LITELLM = "litellm[proxy]==1.108.22"
@@ -57,7 +57,7 @@ def converse(running, direct, root, model, size, result, turns):
 def memory(process, root):
     def hold(_):
         agent = Agent(process.port, root, "held", 400_000)
-        agent.connection.request("POST", "/v1/chat/completions", agent.body())
+        agent.connection.request("POST", "/v1/chat/completions", agent.body(), HEADERS)
         response = agent.connection.getresponse()
         assert response.status == 200 and response.read(1)
         return agent.connection

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.benchmarks.workload import KEY
 from tests.support.programs import REPOSITORY, free_port
 
 NGINX = """
@@ -35,6 +36,7 @@ OFFLINE = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_TELEMETRY": "False",
+    "LITELLM_MASTER_KEY": KEY,
 }
 
 

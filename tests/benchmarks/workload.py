@@ -10,6 +10,9 @@ import yaml
 from tests.support.programs import git
 
 LINE = '    total = sum(line["price"] * line["count"] for line in order.lines)  # in cents\n'
+KEY = f"sk-{secrets.token_hex(32)}"
+"""LiteLLM's proxy does not start without one. The others pass it on."""
+HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
 TOOLS = [
     {"type": "function", "function": {"name": name, "description": "Does its job. " * 40}}
     for name in ("Read", "Write", "Edit", "Bash", "Grep", "Glob", "Task", "Fetch")
@@ -84,9 +87,7 @@ class Agent:
         """Take one turn. Returns the seconds until the first byte of the reply's body."""
         body = self.body()
         began = time.perf_counter()
-        self.connection.request(
-            "POST", "/v1/chat/completions", body, {"content-type": "application/json"}
-        )
+        self.connection.request("POST", "/v1/chat/completions", body, HEADERS)
         response = self.connection.getresponse()
         stream = response.read(1)
         waited = time.perf_counter() - began
