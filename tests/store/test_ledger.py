@@ -22,14 +22,14 @@ def test_ties_are_broken_by_the_strongest_clue(store, in_memory):
     ]
     records = Remembered() if in_memory else Stored(store)
     for each in weakest_first:
-        records.add(each) if in_memory else ledger.add(store, each)
+        records.add(each) if in_memory else ledger.save(store, each)
         assert records.best("key", Clues("z", "m", "s", "c")) == each
     assert records.known(["key", "other"]) == {"key"}
 
 
 def test_a_history_expires_whole_or_not_at_all(store):
     for each in (record("a1", 1.0, "a"), record("a2", 9.0, "a"), record("b1", 1.0, "b")):
-        ledger.add(store, each)
+        ledger.save(store, each)
     ledger.add_handles(store, [Handle(f"r-{name}", "u", "p", name, 1.0) for name in ("a1", "b1")])
     ledger.expire(store, 5.0)
     assert (set(ledger.line(store, "a")), ledger.line(store, "b")) == ({"a1", "a2"}, {})
@@ -38,7 +38,7 @@ def test_a_history_expires_whole_or_not_at_all(store):
 
 
 def test_saving_writes_the_reply_or_the_whole_record(store):
-    ledger.add(store, record("known"))
+    ledger.save(store, record("known"))
     for name in ("known", "never written"):
         ledger.save(store, finished := record(name, mark="m", outcome=b"\0\xff"))
         assert ledger.get(store, name) == finished

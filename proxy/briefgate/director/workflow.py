@@ -84,8 +84,8 @@ class Workflow:
         if (tabs := self._chrome.tabs) is not self._chrome_seen:
             self._capture(CHROME, Actor(self._chrome.user), lambda _: tabs or [])
             self._chrome_seen = tabs
-        with self._store.read() as rows:
-            if (revision := rows.newest_event()) != self._state.revision:
+        if (revision := self._store.newest_event()) != self._state.revision:
+            with self._store.read() as rows:
                 self._state = load(rows, revision, self._state)
 
     def change(

@@ -84,7 +84,7 @@ class Ledger:
 
     def add(self, record: Record, lineage: Lineage) -> None:
         """Durable on return. Raises `Unavailable`, and then nothing is remembered."""
-        rows.add(self._store, record)
+        rows.save(self._store, record)
         self.remembered.add(record)
         self._keep(lineage, record.turn)
 

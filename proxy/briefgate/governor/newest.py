@@ -43,7 +43,7 @@ def _items(conversation: Conversation, past: Past) -> list[Item]:
     held = [Block("call", call.text, call.ids[0], call.name) for call in visible_calls(past.calls)]
     items: list[Item] = [(-1, "assistant", held)] if held else []
     numbered = conversation.blocks(past.start)
-    for index, group in groupby(numbered, lambda each: conversation.locate(each[0])[0]):
+    for index, group in groupby(numbered, lambda each: conversation.item_of(each[0])):
         items.append((index, conversation.outlines[index].role, [block for *_, block in group]))
     return items
 

@@ -4,7 +4,7 @@ import tempfile
 import threading
 from typing import IO
 
-_MEMORY = 8 << 20
+_MEMORY = 6 << 20
 
 
 class Shelf:

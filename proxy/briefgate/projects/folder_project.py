@@ -15,7 +15,7 @@ from briefgate.projects.disk import Files, inside, list_folder
 from briefgate.projects.folder_tree import FolderTree
 from briefgate.projects.mapping import Hints, map_frame
 from briefgate.projects.project import Place, Project
-from briefgate.projects.recent import Recent
+from briefgate.projects.recent import ByDirectory, Recent
 from briefgate.projects.tree import normal
 
 
@@ -52,7 +52,7 @@ class FolderProject(Project):
         self._trees: dict[Path, FolderTree] = {}
         self._roots = Recent(self._find_roots, 1, 0.3)
         self._nested = Recent(self._find_nested, 64)
-        self._holder = Recent(self._find_holder, 256)
+        self._holder = ByDirectory(self._find_holder, 256)
         self._branch: Recent[Path, str] = Recent(lambda root: branch_of(git_root(root)), 64)
 
     def tree(self, ref: str = "") -> FolderTree:

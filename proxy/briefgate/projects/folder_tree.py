@@ -24,7 +24,7 @@ from briefgate.projects.watcher import Watcher
 log = logging.getLogger("briefgate")
 
 _LISTED_NAMES = 100_000
-_STEP_SECONDS = 0.2
+_STEP_SECONDS = 0.4
 _IDLE_SECONDS = 3600
 _INDEX_WAIT_SECONDS = 2.0
 """From the start of indexing. After that, `named` answers from what it has so far."""

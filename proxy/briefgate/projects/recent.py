@@ -1,5 +1,6 @@
 """Answers that may be reused for a moment, so that a busy request asks the disk only once."""
 
+import os
 import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
@@ -25,3 +26,21 @@ class Recent(Generic[K, V]):
         answer = self._compute(key)
         self._answers.put(key, (time.monotonic() + self._seconds, answer))
         return answer
+
+
+class ByDirectory(Generic[V]):
+    """Answers about where a stated directory lies. They hold from turn to turn, for as long as it
+    is the same directory with the same entries."""
+
+    def __init__(self, compute: Callable[[str], V], capacity: int) -> None:
+        self._answers = Recent[tuple[str, object], V](lambda key: compute(key[0]), capacity, 30)
+
+    def __call__(self, directory: str) -> V:
+        try:
+            found = os.stat(directory)  # noqa: PTH116 (a Path costs more than the call)
+        except (OSError, ValueError):
+            return self._answers((directory, None))
+        # Within a moment of a change, an answer may rest on others that are not yet renewed.
+        is_settled = time.time() - found.st_ctime > 1
+        identity = found.st_dev, found.st_ino, found.st_ctime_ns
+        return self._answers((directory, identity if is_settled else time.monotonic() // MOMENT))

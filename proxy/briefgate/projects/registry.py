@@ -15,11 +15,11 @@ from briefgate.projects.folder_project import FolderProject, real_path
 from briefgate.projects.git_project import GitProject
 from briefgate.projects.mapping import Hints
 from briefgate.projects.project import Place, Project
-from briefgate.projects.recent import Recent
+from briefgate.projects.recent import ByDirectory, Recent
 
 log = logging.getLogger("briefgate")
 
-_SPEC_POLL_SECONDS = 0.3
+_SPEC_POLL_SECONDS = 0.5
 _ASSUMED = "The request states no directory, so it is taken to belong to the only project, {}."
 
 
@@ -56,7 +56,7 @@ class Projects:
             } | kept
             self._discover = [real for each in settings.discover if (real := real_path(each))]
             self._scan = Recent(self._scan_now, 1, 2.0)
-            self._holders = Recent(self._find_holders, 1024)
+            self._holders = ByDirectory(self._find_holders, 1024)
         for name in old.keys() - kept.keys():
             old[name].close()
 

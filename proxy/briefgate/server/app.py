@@ -9,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
-from starlette.routing import BaseRoute, Match, Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from briefgate.config.loader import Flags, load_settings
@@ -48,7 +48,6 @@ def build_app(flags: Flags) -> Starlette:
     services = Services(settings)
 
     routes: list[BaseRoute] = [
-        _ProviderRoutes(),
         Route("/", lambda _: RedirectResponse("/briefgate/")),
         Route("/healthz", _health),
         Route("/readyz", _readiness),
@@ -58,7 +57,7 @@ def build_app(flags: Flags) -> Starlette:
     ]
     app = Starlette(
         routes=routes,
-        middleware=[Middleware(Admission, services)],
+        middleware=[Middleware(Admission, services), Middleware(_Relaying)],
         exception_handlers={BriefgateError: error_response, 404: _not_found},
         lifespan=lambda _: running(services, flags, seen),
     )
@@ -86,15 +85,16 @@ def owner_api(settings: Settings, *, watch: bool) -> Iterator[Starlette]:
         services.hub.close()
 
 
-class _ProviderRoutes(BaseRoute):
-    """Every path that is not ours. It is tried first, since nearly all traffic is for it."""
+class _Relaying:
+    """Takes every path that is not ours, ahead of the router and the wrappers that come with it."""
 
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        first = scope["path"].removeprefix(scope.get("root_path", "")).lstrip("/").partition("/")[0]
-        return Match.NONE if first in _OURS else Match.FULL, {}
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await relay(scope, receive, send)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        is_ours = path.lstrip("/").partition("/")[0] in _OURS
+        await (self._app if is_ours else relay)(scope, receive, send)
 
 
 def _api() -> Mount:

@@ -73,6 +73,7 @@ def _process_app(flags: Flags) -> Starlette:
     _start_logging(json=load_settings(flags).log == "json")
     app = build_app(flags)
     gc.freeze()  # what exists now lives for good, so collections need not walk it
+    gc.set_threshold(10_000)  # a long history alone would set off several a turn
     return app
 
 
@@ -154,7 +155,7 @@ def _tune() -> None:
         with suppress(AttributeError, OSError):
             mallopt = ctypes.CDLL(None).mallopt
             for option, value in (
-                (trim_threshold, 32 << 20),
+                (trim_threshold, 16 << 20),
                 (mmap_threshold, 16 << 20),
                 (arena_max, 1),
             ):

@@ -14,7 +14,7 @@ from briefgate.server.services import Services
 log = logging.getLogger("briefgate")
 
 _NEED_A_RESTART = ("listen", "database", "state_dir", "auth")
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 1.0
 
 Stamps = list[tuple[Path, int, int]]
 

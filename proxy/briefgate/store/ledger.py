@@ -93,8 +93,12 @@ _BEST = (
     )
     .limit(1)
 )
-_INSERT = turns.insert()
-_FINISH = turns.update().where(turns.c.id == sa.bindparam("record"))
+# Both databases spell this alike, but SQLAlchemy has a construct of its own for each.
+_SAVE = sa.text(
+    f"INSERT INTO ledger ({', '.join(Record._fields)}) "
+    f"VALUES ({', '.join(f':{name}' for name in Record._fields)}) ON CONFLICT (id) DO UPDATE "
+    "SET mark = excluded.mark, seal = excluded.seal, outcome = excluded.outcome"
+)
 _BATCH = 500
 
 
@@ -105,11 +109,9 @@ def known_keys(store: Store, keys: list[str]) -> set[str]:
 
 def best(store: Store, key: str, clues: Clues) -> Record | None:
     """Of the records with this key, the one that fits best; then an unfinished, then the newest."""
-    with store.read() as connection:
-        # A reply without a seal is no evidence, so an empty one must match nothing.
-        wanted = clues._asdict() | {"key": key, "seal": clues.seal or "-"}
-        row = connection.execute(_BEST, wanted).first()
-    return Record(*row) if row else None
+    # A reply without a seal is no evidence, so an empty one must match nothing.
+    found = store.run(_BEST, key=key, **clues._replace(seal=clues.seal or "-")._asdict())
+    return Record(*found[0]) if found else None
 
 
 def get(store: Store, record_id: str) -> Record | None:
@@ -125,22 +127,9 @@ def line(store: Store, history: str) -> dict[str, tuple[str, bytes]]:
         return {row.id: (row.parent, row.turn) for row in connection.execute(query)}
 
 
-def add(store: Store, record: Record) -> None:
-    with store.read() as connection:
-        connection.execute(_INSERT, record._asdict())
-
-
 def save(store: Store, record: Record) -> None:
-    """Write a record's reply, and the record itself if that never reached the database."""
-    reply = {
-        "record": record.id,
-        "mark": record.mark,
-        "seal": record.seal,
-        "outcome": record.outcome,
-    }
-    with store.read() as connection:
-        if not connection.execute(_FINISH, reply).rowcount:
-            connection.execute(_INSERT, record._asdict())
+    """Write a new record, or the reply of one that is there."""
+    store.run(_SAVE, **record._asdict())
 
 
 def add_handles(store: Store, new: Collection[Handle]) -> None:

@@ -219,6 +219,10 @@ class WorkflowStore:
         self.topic = f"workflow:{fingerprint(project)}:{workflow}"
         """Signalled after each write."""
 
+    def newest_event(self) -> int:
+        """As `Rows.newest_event`, at the least cost."""
+        return self._store.run(_NEWEST_EVENT, p=self._scope[0], w=self._scope[1])[0][0] or 0
+
     @contextmanager
     def read(self) -> Iterator[Rows]:
         with self._store.read() as connection:

@@ -106,14 +106,18 @@ class Conversation:
     def depth(self) -> int:
         return self.starts[-1]
 
+    def item_of(self, number: int) -> int:
+        """The index of the item that holds the block with this number."""
+        return bisect_right(self.starts, number) - 1
+
     def locate(self, number: int) -> tuple[int, Block]:
         """The block with this number, and the index of its item."""
-        index = bisect_right(self.starts, number) - 1
+        index = self.item_of(number)
         return index, self.message(index).blocks[number - self.starts[index]]
 
     def blocks(self, start: int) -> Iterator[tuple[int, Role, Block]]:
         """Each block from number `start` on, with its number and role."""
-        for index in range(bisect_right(self.starts, start) - 1, len(self.items)):
+        for index in range(self.item_of(start), len(self.items)):
             if (role := self.outlines[index].role) != "system":
                 for number, block in enumerate(self.message(index).blocks, self.starts[index]):
                     if number >= start:

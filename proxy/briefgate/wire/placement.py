@@ -12,9 +12,7 @@ def place_preface(conversation: Conversation, start: int) -> int | None:
     turn, programmatic = _unanswered(conversation, start)
     if conversation.resumes_reply:
         return None
-    messages = [
-        [*group] for _, group in groupby(turn, lambda each: conversation.locate(each[0])[0])
-    ]
+    messages = [[*group] for _, group in groupby(turn, lambda each: conversation.item_of(each[0]))]
     for message in reversed(messages):
         if any(block.kind == "result" for _, block in message):
             fitting = [

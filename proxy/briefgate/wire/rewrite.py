@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msgspec import Raw
 
+from briefgate.core.lru import LRU
 from briefgate.core.values import Tool
 from briefgate.wire import codec
 from briefgate.wire.codec import Json, as_dict
@@ -14,6 +15,8 @@ from briefgate.wire.stream import Reader
 from briefgate.wire.values import Part, Preface, Restoration
 
 Item = Raw | Json
+
+_PREFACED: LRU[object, Raw] = LRU(4 << 20)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,20 +33,17 @@ class Additions:
 def with_additions(conversation: Conversation, additions: Additions) -> bytes:
     """The body to send. With nothing to add, it is the very body that came."""
     dialect = conversation.dialect
-    edited: dict[int, Json] = {}
-    # Backwards, so that one insertion does not move the place of the next.
-    for preface in sorted(additions.prefaces, key=lambda each: -each.block):
-        index, block = conversation.locate(preface.block)
-        if index not in edited:
-            edited[index] = conversation.item(index)
-        dialect.add_preface(edited[index], block, preface.text)
+    places: dict[int, list[Preface]] = {}
+    for preface in additions.prefaces:
+        places.setdefault(conversation.item_of(preface.block), []).append(preface)
+    edited: dict[int, Item] = {at: _prefaced(conversation, at, each) for at, each in places.items()}
     changes = dialect.continuing(additions.continues) if additions.continues else {}
     if tools := [dialect.declare(tool) for tool in additions.tools]:
         if conversation.listed_tools:
             changes["tools"] = [*conversation.listed_tools, *tools]
         elif (holder := conversation.tool_item) is not None:
-            edited[holder] = conversation.item(holder)
-            edited[holder]["tools"] += tools
+            declaration = conversation.item(holder)
+            edited[holder] = declaration | {"tools": declaration["tools"] + tools}
     if not (edited or changes or additions.restorations or additions.held_calls):
         return conversation.body
 
@@ -67,6 +67,24 @@ def with_round(sent: Conversation, reply: Reader, *, last: bool) -> bytes:
     if last and not sent.options.forced_tool:
         changes["tool_choice"] = sent.dialect.no_tools
     return _encode(sent, [*sent.items, *exchange(sent.dialect, reply.parts())], changes)
+
+
+def _prefaced(conversation: Conversation, index: int, prefaces: list[Preface]) -> Raw:
+    """An item with its prefaces. It is the same on most turns, so it is built once."""
+    key = (
+        conversation.dialect.name,
+        conversation.outlines[index].identity,
+        conversation.starts[index],
+        *prefaces,
+    )
+    if (known := _PREFACED.get(key)) is not None:
+        return known
+    item = conversation.item(index)
+    # Backwards, so that one insertion does not move the place of the next.
+    for preface in sorted(prefaces, key=lambda each: -each.block):
+        conversation.dialect.add_preface(item, conversation.locate(preface.block)[1], preface.text)
+    raw = Raw(codec.dumps(item))
+    return _PREFACED.put(key, raw, 500 + 2 * len(raw))
 
 
 def _answer(conversation: Conversation, items: list[Item], at: int, calls: Sequence[Part]) -> None:
