@@ -22,18 +22,16 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    """Holds a stand-in for each command: enough to list, complete and suggest it."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(self.commands)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = import_module(f"briefgate.cli.{cmd_name}").command
-        return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, known, rest = super().resolve_command(ctx, args)
+        return name, known and import_module(f"briefgate.cli.{name}").command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -42,7 +40,13 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=[click.Command(name, short_help=text) for name, text in _COMMANDS.items()],
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="\b\nFor shell completion (or with zsh_source, or fish_source):\n"
+    '  eval "$(_BRIEFGATE_COMPLETE=bash_source briefgate)"',
+)
 @click.version_option(package_name="briefgate")
 def main() -> None:
     """Brief coding agents on the code they touch, and keep what they learn."""

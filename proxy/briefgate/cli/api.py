@@ -6,6 +6,7 @@ So a command has one code path, and the same checks apply wherever the context l
 import asyncio
 import functools
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,9 +17,9 @@ from urllib.parse import quote
 import click
 
 from briefgate.cli.options import Command, settings_options
-from briefgate.config.loader import Flags, load_settings
+from briefgate.config.loader import Flags, git_root, load_settings
 from briefgate.config.settings import Gateway, Settings
-from briefgate.core.errors import Refusal
+from briefgate.core.errors import ConfigError, Refusal
 from briefgate.core.values import DEFAULT, check_workflow_name
 
 if TYPE_CHECKING:
@@ -38,15 +39,25 @@ class Target:
     def remote(self, settings: Settings) -> Gateway | None:
         """The gateway to use, from the options and then the settings. None means this machine."""
         known = settings.gateway
-        if self.gateway and (not known or known.url.rstrip("/") != self.gateway.rstrip("/")):
+        if self.gateway and (not known or _base(known.url) != _base(self.gateway)):
             known = Gateway(self.gateway)  # another gateway's key is never sent to this one
         if not known:
             return None
-        return Gateway(known.url.rstrip("/"), self.key or known.key, self.project or known.project)
+        key = (self.key or known.key or "").strip()
+        if not re.fullmatch(r"[!-~]*", key):
+            raise ConfigError("The gateway's key holds a space or an odd character. Copy it again.")
+        return Gateway(_base(known.url), key or None, self.project or known.project)
 
     @property
     def folder(self) -> Path:
         return Path(self.flags.root or ".").resolve()
+
+
+def _base(url: str) -> str:
+    """People paste the URL that they gave an agent, or the dashboard's."""
+    if not (found := re.fullmatch(r"(https?://[^/\s]+\S*?)(/v1|/briefgate)?/*", url.strip())):
+        raise ConfigError(f"The gateway {url!r} is not a URL such as https://gate.example.com.")
+    return found[1]
 
 
 def connection_options(command: Command) -> Command:
@@ -67,7 +78,11 @@ def target_options(command: Command) -> Command:
 
     @click.option("--project", "-p", envvar="BRIEFGATE_PROJECT", help="Default: this folder's.")
     @click.option(
-        "--workflow", "-w", envvar="BRIEFGATE_WORKFLOW", default=DEFAULT, show_default=True
+        "--workflow",
+        "-w",
+        envvar="BRIEFGATE_WORKFLOW",
+        default=DEFAULT,
+        help="The piece of work whose plan and notes apply.",
     )
     @connection_options
     @functools.wraps(command)
@@ -96,6 +111,8 @@ class Api:
         ):
             return str(found.name)
         names = [project["name"] for project in self.json("GET", "/projects")]
+        if self.is_remote and (cloned_as := git_root(self._target.folder).name) in names:
+            return cloned_as
         if len(names) != 1:
             raise click.UsageError(
                 f"Choose a project with --project: {', '.join(names) or 'none yet'}."
@@ -140,6 +157,12 @@ class Api:
             response = asyncio.run(send())
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Refusal(502, f"The gateway {self._gateway.url} did not answer: {error}") from None
+        if response.status_code == 401 and not self._gateway.key:
+            raise Refusal(
+                401,
+                f"The gateway {self._gateway.url} needs a key: set BRIEFGATE_KEY. "
+                "An admin makes one with `briefgate keys create`.",
+            )
         if not response.is_success:
             try:
                 message = response.json()["error"]["message"]

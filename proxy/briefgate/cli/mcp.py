@@ -3,10 +3,11 @@
 import click
 
 from briefgate.cli.api import Target, open_api, target_options
+from briefgate.cli.options import component_option
 
 
 @click.command("mcp")
-@click.option("--component", envvar="BRIEFGATE_COMPONENT", default="", help="What it works on.")
+@component_option
 @target_options
 def command(target: Target, component: str) -> None:
     """Offer briefs, director context and notes over MCP, on standard input and output."""

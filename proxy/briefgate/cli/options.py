@@ -22,6 +22,13 @@ _SETTINGS = (
     click.option("--state-dir", type=_FOLDER, help="Folder for the SQLite database."),
 )
 
+component_option = click.option(
+    "--component",
+    envvar="BRIEFGATE_COMPONENT",
+    default="",
+    help="The component that the agent's notes belong to.",
+)
+
 
 def settings_options(command: Command) -> Command:
     """Adds --config, --root and --state-dir, and passes them on as `flags`."""

@@ -16,6 +16,7 @@ from urllib.parse import quote, urlsplit
 import click
 
 from briefgate.cli.api import Api, Target, target_options
+from briefgate.cli.options import component_option
 from briefgate.cli.private_proxy import private_proxy
 from briefgate.cli.terminal import count, printable
 from briefgate.config.loader import Flags, git_root, is_loopback, load_settings
@@ -27,13 +28,14 @@ if TYPE_CHECKING:
     from briefgate.cli.launch import Launcher
 
 _NOT_FOUND, _NOT_STARTED = 127, 126  # as a shell has them
+_WORD = click.Path(readable=False)  # checks nothing, and lets the shell complete file names
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @target_options
-@click.option("--component", default="", help="The component that the agent's notes belong to.")
+@component_option
 @click.option("--upstream", metavar="URL", help="The provider. Default: the agent's own.")
-@click.argument("words", metavar="-- AGENT [ARGS]...", nargs=-1, required=True)
+@click.argument("words", metavar="-- AGENT [ARGS]...", nargs=-1, required=True, type=_WORD)
 def command(target: Target, component: str, upstream: str | None, words: tuple[str, ...]) -> None:
     """Run an agent through briefgate, and return its exit code.
 

@@ -1,13 +1,17 @@
 """`briefgate serve`."""
 
-import json
+import logging
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from briefgate.cli.options import settings_options
+from briefgate.cli.terminal import count, printable
 from briefgate.config.loader import Flags
+from briefgate.core.errors import Unavailable
 
 if TYPE_CHECKING:
     from briefgate.projects import Project
@@ -30,35 +34,46 @@ def command(
     """Run the proxy."""
     from briefgate.server.process import serve
 
-    serve(replace(flags, upstream=upstream, host=host, port=port), workers, _announce)
+    # Several workers start only after the announcement, which then must not wait for a fetch.
+    announce = partial(_announce, await_fetch=workers == 1)
+    serve(replace(flags, upstream=upstream, host=host, port=port), workers, announce)
 
 
-def _announce(services: "Services", url: str) -> None:
-    hub = services.hub
+def _announce(services: "Services", url: str, *, await_fetch: bool) -> None:
+    from briefgate.server.observer import LogFormat
 
     def say(line: str) -> None:
-        as_json = hub.settings.log == "json"
-        click.echo(
-            json.dumps({"level": "info", "message": line.strip()}) if as_json else line, err=True
-        )
+        if services.hub.settings.log == "json":
+            record = logging.makeLogRecord({"levelname": "INFO", "msg": line.strip()})
+            line = LogFormat(json=True).format(record)
+        click.echo(printable(line), err=True)
 
     say(f"briefgate is listening on {url}")
-    projects = hub.projects.all()
-    lines = [("project", _describe(services, project)) for project in projects[:_MOST_PROJECTS]]
-    if len(projects) > _MOST_PROJECTS:
-        lines.append(("", f"and {len(projects) - _MOST_PROJECTS} more"))
-    lines += [("discover", f"any git checkout below {folder}") for folder in hub.settings.discover]
-    lines += [
-        ("agents", f"export OPENAI_BASE_URL={url}/v1 ANTHROPIC_BASE_URL={url}"),
-        ("", "or start one with: briefgate run -- claude"),
-        ("dashboard", f"{url}/briefgate/"),
-    ]
-    for label, text in lines:
+    for label, text in _facts(services, url, await_fetch):
         say(f"  {label:<10} {text}")
 
 
-def _describe(services: "Services", project: "Project") -> str:
-    if project.root is None:
-        return f"{project.name} (git)"
-    count = len(services.hub.briefs.all(project.tree(), project.settings.briefs).briefs)
-    return f"{project.name} ({project.root}), {count} brief{'' if count == 1 else 's'}"
+def _facts(services: "Services", url: str, await_fetch: bool) -> Iterator[tuple[str, str]]:
+    settings, projects = services.hub.settings, services.hub.projects.all()
+    yield "dashboard", f"{url}/briefgate/"
+    yield "agents", f"export OPENAI_BASE_URL={url}/v1 ANTHROPIC_BASE_URL={url}"
+    if settings.auth == "keys":
+        yield "", "with a key from `briefgate keys create` as their API key"
+        yield "", f"or set BRIEFGATE_KEY, and: briefgate run --gateway {url} -- claude"
+    else:
+        yield "", "or start one with: briefgate run -- claude"
+    for folder in settings.discover:
+        yield "discover", f"any git checkout below {folder}"
+    for project in projects[:_MOST_PROJECTS]:
+        briefs = f", {_briefs(services, project)}" if project.root or await_fetch else ""
+        yield "project", f"{project.name} ({project.root or 'git'}){briefs}"
+    if len(projects) > _MOST_PROJECTS:
+        yield "", f"and {len(projects) - _MOST_PROJECTS} more"
+
+
+def _briefs(services: "Services", project: "Project") -> str:
+    try:
+        found = services.hub.briefs.all(project.tree(), project.settings.briefs)
+    except Unavailable as error:
+        return f"not read: {error}"
+    return ". ".join([count(len(found.briefs), "brief"), *project.lapses()])
