@@ -33,7 +33,13 @@ def tree(open_projects, tmp_path):
         ("/app/app", "/app"),
         ("/home/dev/api", "/home/dev/api"),
         ("C:\\app", "C:\\app"),
+        # A folder that was never pushed.
         ("/home/dev/shop/src/unpushed/deep", "/home/dev/shop"),
+        ("/home/dev/checkout/src/api/unpushed", "/home/dev/checkout"),
+        ("/home/dev/work/src/checkout", "/home/dev/work/src/checkout"),
+        # Windows reports a directory in the letter case that was typed.
+        ("c:\\w\\checkout\\SRC\\Api", "c:\\w\\checkout"),
+        ("/home/dev/work/API", "/home/dev/work/API"),
     ],
 )
 def test_a_directory_is_mapped_by_its_tail(tree, directory, root):

@@ -1,8 +1,10 @@
 """Working out where a project's root lies on a machine that we cannot see."""
 
+import posixpath
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 from briefgate.paths import Frame, Tree
 from briefgate.projects.tree import normal
@@ -68,16 +70,24 @@ def _root_by_tail(directory: str, tree: Tree, names: Collection[str]) -> str:
         for index, step in enumerate(steps)
         if not _NEVER_A_ROOT.fullmatch(directory[: step.end()].replace("\\", "/"))
     ]
-    fits = [(root, named) for root, named, tail in cuts if _is_folder(tree, tail)]
+    is_folder = partial(_is_folder, tree, any_case=Frame(directory, directory).windows)
+    fits = [(root, named) for root, named, tail in cuts if is_folder(tail)]
     if len(fits) > 1:
         # ~/code/shop is the root, not the package `shop` inside a checkout called `code`.
         (longest, longest_named), (shorter, shorter_named) = fits[:2]
         is_next = len(re.split(r"[\\/]+", shorter[len(longest) :])) == 2
         return shorter if is_next and shorter_named and not longest_named else longest
-    # The directory may be one that was never pushed, below one that was.
-    partly = (root for root, named, tail in cuts if named and _is_folder(tree, tail[:1]))
+    # The directory may be one that was never pushed, below one that was. One folder's name is
+    # weak evidence (~/work/src/checkout), unless it follows the project's.
+    partly = (root for root, named, tail in cuts if is_folder(tail[: 1 if named else 2]))
     return next(partly, directory)
 
 
-def _is_folder(tree: Tree, parts: list[str]) -> bool:
-    return tree.kind("/".join(parts)) == "dir"
+def _is_folder(tree: Tree, parts: list[str], *, any_case: bool) -> bool:
+    path = ""
+    for part in parts:
+        if any_case and not tree.kind(posixpath.join(path, part)):
+            part = next((n for n in tree.children(path) if n.lower() == part.lower()), part)
+        if tree.kind(path := posixpath.join(path, part)) != "dir":
+            return False
+    return True
