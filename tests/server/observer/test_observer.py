@@ -45,6 +45,15 @@ def test_a_request_is_one_line_without_credentials_or_text(gate):
         assert private not in server.log
 
 
+def test_the_log_says_why_briefgate_failed_a_request(gate):
+    server = gate({"upstreams": {"openai": {"base_url": "http://127.0.0.1:9/v1"}}})
+    body = {"model": "m", "messages": [{"role": "user", "content": PROMPT}]}
+    for path, status in (("/p/typo/v1/chat/completions", 404), ("/v1/chat/completions", 502)):
+        reply = http.post(server.url + path, json=body)
+        assert reply.status_code == status
+        eventually(lambda reply=reply: reply.json()["error"]["message"] in server.log, seconds=20)
+
+
 def test_the_log_can_be_json(gate):
     server = gate()
     server.configure({"log": "json"})

@@ -11,6 +11,7 @@ from briefgate.core.trace import ALREADY_TOLD, Trace
 log = logging.getLogger("briefgate")
 
 _BRIEFS_NAMED = 3
+_WHOLE = ("the whole request", "the reply")
 
 
 class LogFormat(logging.Formatter):
@@ -33,17 +34,21 @@ class LogFormat(logging.Formatter):
 def log_request(trace: Trace, redactor: Redactor, *, as_json: bool) -> None:
     if not log.isEnabledFor(logging.INFO):
         return
-    # The client chose these two, and may have put anything in them.
+    # The client chose these, or has a say in them, and may have put anything there.
     path, model = (redactor.text(text[:1000])[:120] for text in (trace.path, trace.model))
+    whole = (skip.why for skip in reversed(trace.skipped) if skip.what in _WHOLE)
+    reason = redactor.text(next(whole, "")[:1000])[:300] if trace.status >= 400 else ""
     if as_json:
-        log.info(_object(trace, path, model), extra={"is_json": True})
+        log.info(_object(trace, path, model, reason), extra={"is_json": True})
     else:
-        log.info(_sentence(trace, path, model))
+        log.info(_sentence(trace, path, model, reason))
 
 
-def _sentence(trace: Trace, path: str, model: str) -> str:
+def _sentence(trace: Trace, path: str, model: str, reason: str) -> str:
     place = f"{trace.user}@{trace.project}" if trace.project else f"{trace.user}, no project"
     facts = [f"{trace.status} {trace.method} {path} {model}".rstrip(), place]
+    if reason:
+        facts.append(reason)
     if trace.briefs:
         more = len(trace.briefs) - _BRIEFS_NAMED
         named = ", ".join(trace.briefs[:_BRIEFS_NAMED])
@@ -64,7 +69,7 @@ def _sentence(trace: Trace, path: str, model: str) -> str:
     return line if line.isprintable() else one_line(line)
 
 
-def _object(trace: Trace, path: str, model: str) -> str:
+def _object(trace: Trace, path: str, model: str, reason: str) -> str:
     return json.dumps(
         {
             "time": _iso(trace.started),
@@ -72,6 +77,7 @@ def _object(trace: Trace, path: str, model: str) -> str:
             "message": "request",
             "trace": trace.id,
             "status": trace.status,
+            "reason": reason,
             "method": trace.method,
             "path": path,
             "model": model,
