@@ -19,6 +19,7 @@ from tests.support.provider import (
     Failure,
     Provider,
     Reasoning,
+    Reply,
     Stall,
     StreamError,
     divergence,
@@ -141,6 +142,14 @@ def test_responses_items_end_in_order_and_whole(server, provider, model):
     assert {event["type"] for event in deltas} == {"response.custom_tool_call_input.delta"}
     assert "".join(event["delta"] for event in deltas) == "ls()"
     assert [event["sequence_number"] for event in turn.events] == list(range(len(turn.events)))
+
+
+def test_interleaved_calls_keep_their_own_arguments(server, provider, dialect):
+    tools = [READ.name, LIST.name]
+    talk = Conversation(server.url, dialect, stream=True, model="chat", tools=tools)
+    provider.script(Reply(["Reading.", READ, LIST, READ], interleave=True, delta=4))
+    turn = talk.say("Go")
+    assert (turn.text, turn.calls) == ("Reading.", [READ, LIST, READ])
 
 
 def test_text_streams_and_a_client_that_leaves_ends_the_request(server, provider, dialect):
