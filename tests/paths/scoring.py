@@ -6,7 +6,7 @@ import sys
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from briefgate.config.agents import load_agents
 from briefgate.paths import Finder, Frame
@@ -69,8 +69,13 @@ def read_cases(path):
             defaults = case
 
 
+def with_briefs(files):
+    folders = {folder for file in files for folder in PurePosixPath(file).parents}
+    return files | {str(folder / "_CONTEXT.md") for folder in folders}
+
+
 def judge(case, agent):
-    tree = ListedTree(set(case["files"]) - set(case.get("new", ())))
+    tree = ListedTree(with_briefs(set(case["files"]) - set(case.get("new", ()))))
     finder = Finder(tree, Frame(case["root"], case.get("cwd") or case["root"]), agent)
     if case["kind"] == "tool_call":
         arguments = case["arguments"]

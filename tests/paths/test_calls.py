@@ -140,3 +140,9 @@ def test_wrapped_calls_are_unwrapped_with_their_arguments():
 def test_a_streaming_call_is_decided_only_when_certain(name, partial, expected):
     writes = finder().writes_so_far(name, partial)
     assert (writes if writes is None else marked(writes)) == expected
+
+
+def test_a_tool_that_writes_may_name_its_file_under_a_vague_key():
+    assert in_call("edit_file", {"target": "go/main.go", "content": "docs/a.md"}) == ["!go/main.go"]
+    assert in_call("write", {"name": "go/new.go", "text": "x"}) == ["!go/new.go"]
+    assert in_call("write", {"path": "go/new.go", "name": "docs/a.md"}) == ["!go/new.go"]

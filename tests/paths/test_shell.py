@@ -218,3 +218,19 @@ def test_a_long_script_is_read_to_its_end():
 def test_a_large_document_does_not_hide_what_follows_it():
     body = "if (a | b) { $x > `y` }\n" * 20_000
     check(f"cat > go/n.go <<'E'\n{body}E\nrm docs/a.md", "!go/n.go, !docs/a.md")
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("cat > fix.py <<'E'\nopen('go/main.go', 'w')\nE", "!fix.py, go/main.go"),
+        ("cat > /tmp/fix.py <<'E'\npath = 'go/main.go'\nE", "go/main.go"),
+        ("cat > fix.py <<'E'\nmend('go/main.go')\nprint('docs/a.md')\nE", "!fix.py, go/main.go"),
+        ("cat > fix.py <<'E'\n# docs/a.md\nurl = 'v1/users'\nE", "!fix.py"),
+        ("cat > a.diff <<'E'\n--- a/go/main.go\n+++ b/go/main.go\nE", "!a.diff, go/main.go"),
+        ("cat > notes.md <<'E'\nopen('go/main.go')\nE", "!notes.md"),
+        ("cat > src/api/n.py <<'E'\nopen('docs/a.md')\nE", "!src/api/n.py"),
+    ],
+)
+def test_only_a_scratch_script_refers_to_what_it_opens(command, expected):
+    check(command, expected)

@@ -6,7 +6,7 @@ from typing import Any
 
 from briefgate.config.agent_rules import Role, ToolRule
 from briefgate.config.agents import Agent, pattern
-from briefgate.paths.found import LONGEST_PATH, Found, alternatives, is_pattern
+from briefgate.paths.found import LONGEST_PATH, Found, alternatives, has_extension, is_pattern
 from briefgate.paths.javascript import Script
 from briefgate.paths.patches import read_patch
 from briefgate.paths.prose import read_prose
@@ -17,6 +17,8 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _MEMBER = re.compile(rf"\s*+[{{,]\s*+({_STRING}\s*+:\s*+(?:{_STRING}|[\w.-]++(?=\s*[,}}])))")
 _LINES = re.compile(r"(?::\d+(?:[-:]\d+)?|#L\d+(?:-L?\d+)?)$")
 _DEEPEST = 16
+# For a tool that writes and has no argument that is known to be a path.
+_MAY_NAME_THE_FILE = ("target", "name", "dest", "destination", "location", "to")
 
 Call = tuple[str, Any]
 
@@ -82,6 +84,8 @@ class _Reader:
     def members(self, members: dict[str, Any], base: str, depth: int) -> None:
         found = self._found
         roles = {key: self._role(key, value) for key, value in members.items()}
+        if self._rule.access == "write" and not depth and not {"path", "patch"} & {*roles.values()}:
+            roles |= {key: "path" for key in _MAY_NAME_THE_FILE if _is_file_name(members.get(key))}
         texts = {role: text for key, role in roles.items() if isinstance(text := members[key], str)}
         base = found.visit(texts["workdir"], base) if "workdir" in texts else base
         for key, value in members.items():
@@ -128,6 +132,8 @@ class _Reader:
             for glob in alternatives(text):
                 if ("/" in glob and is_pattern(glob)) or found.kind(found.place(glob, base)):
                     self._path(glob, base, write=False)
+                elif (named := found.ending_in(glob)) and found.kind(named) == "file":
+                    found.add(named)
         elif role == "command":
             Shell(found, base, may_write=self._runs).read(text)
         elif role == "patch":
@@ -142,6 +148,10 @@ class _Reader:
             text = _LINES.sub("", text[: LONGEST_PATH + 1].removeprefix("@"))
         if not text.startswith("!"):
             self._found.add_path(text, base, write=write)
+
+
+def _is_file_name(value: Any) -> bool:
+    return isinstance(value, str) and has_extension(value) and "\n" not in value
 
 
 def _words(key: str, value: Any, arguments: Any) -> list[str]:

@@ -12,6 +12,8 @@ from briefgate.paths.tree import Kind, Tree
 LONGEST_PATH = 1024
 UNKNOWN = "\ue001"
 """Stands for a part of a path that only running the code would tell."""
+PROJECT_SCHEME = "res://"
+"""Godot's spelling of the project's root."""
 
 _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,11}$")
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]+://")
@@ -88,6 +90,8 @@ class Found:
         """The project path that the client means, whether or not it exists."""
         if spelled.startswith("file://"):
             spelled = unquote(spelled[7:].removeprefix("localhost"))
+        elif spelled.startswith(PROJECT_SCHEME):
+            spelled, base = spelled.removeprefix(PROJECT_SCHEME), self.frame.top
         if not 0 < len(spelled) <= LONGEST_PATH or _SCHEME.match(spelled):
             return None
         path = self.frame.inside(spelled, base)

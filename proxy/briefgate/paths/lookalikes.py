@@ -31,8 +31,9 @@ _MEDIA_TYPE = re.compile(
 )
 _REVISION = re.compile(
     r"(origin|upstream|refs|remotes|heads|feature|feat|fix|bugfix|hotfix|release|chore|dependabot)/"
-    r"|[^/]+/(main|master|HEAD)$|.*[^./]\.\.+[^./]"
+    r"|([^/]+/)?(main|master|HEAD)$|(develop|trunk)$|.*[^./]\.\.+[^./]"
 )
+_FEW = 8
 
 
 def is_usual_folder(path: str) -> bool:
@@ -43,12 +44,21 @@ def is_usual_folder(path: str) -> bool:
 
 def fits_layout(tree: Tree, word: str, path: str) -> bool:
     """Whether a word that names the folder `path` is unlikely to do so by chance."""
-    return (
-        is_usual_folder(word)
-        or is_usual_folder(path)
-        or word.count("/") > 1
-        or not word.isascii()
-        or len(tree.children(path.rpartition("/")[0])) > 1
+    if is_usual_folder(word) or is_usual_folder(path) or not word.isascii():
+        return True
+    # Real folders branch out. A bare chain is as likely to spell a git branch or a repository.
+    for _level in range(word.strip("/").count("/")):
+        path, _, name = path.rpartition("/")
+        if _holds_more_than(tree, path, name):
+            return True
+    return False
+
+
+def _holds_more_than(tree: Tree, folder: str, name: str) -> bool:
+    """Briefs, READMEs and dotfiles are in any folder, so they say nothing about this one."""
+    names = tree.children(folder)
+    return len(names) > _FEW or any(
+        other != name and not other.startswith(".") and not other.endswith(".md") for other in names
     )
 
 

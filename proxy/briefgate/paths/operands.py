@@ -9,7 +9,9 @@ from briefgate.paths.lookalikes import fits_layout, is_lookalike, is_revision, i
 from briefgate.paths.programs import Program, Use
 
 # `host:path`, the placeholder of `find`, Windows' null device, a process substitution.
-_NOT_HERE = re.compile(r"[\w.@-]{2,}:(?![\d:])|\{\}|nul$|[<>]?\(|[-!]|$", re.IGNORECASE)
+_NOT_HERE = re.compile(
+    r"[\w.@-]{2,}:(?![\d:]|(?<=^res:)//)|\{\}|nul$|[<>]?\(|[-!]|$", re.IGNORECASE
+)
 _POSITION = re.compile(r"::|(?<=\w\w):(?!/)|#L?\d")
 
 Argument = tuple[Use, str]

@@ -127,6 +127,7 @@ _PROGRAMS = {
     "npm pnpm yarn": Program(folders="-C --prefix --cwd --dir", values="--filter -t"),
     "pytest py.test mypy pyright pylint flake8 bandit ruff eslint prettier biome stylelint jest "
     "vitest mocha rspec rubocop phpunit shellcheck tsc unittest compileall sphinx-build": _CHECKER,
+    "ruff:check biome:check biome:lint biome:format vitest:run": _CHECKER,
     "black isort rustfmt ruff:format": replace(
         _CHECKER, operands=Use.EDIT, reads_with="--check --check-only --diff -c"
     ),

@@ -12,12 +12,15 @@ import unicodedata
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from briefgate.paths.found import LONGEST_PATH, Found, alternatives, has_extension
+from briefgate.paths.found import LONGEST_PATH, PROJECT_SCHEME, Found, alternatives, has_extension
 from briefgate.paths.lookalikes import fits_layout, is_lookalike, is_usual_folder, words
 
 # Scripts that put no space between a word and a path.
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_BREAKS = r"""\s"'`<>|,;=\u2013-\u2026\u2190-\u21ff\u2500-\u257f«»\u3001-\u303f\uff01-\uff20"""
+_BREAKS = (
+    r"""\s"'`<>|,;=«»¡¿\u060c\u061b\u061f\u06d4\u0964\u2013-\u2026\u2190-\u21ff\u2500-\u257f"""
+    r"\u3001-\u303f\uff01-\uff20"
+)
 _WORD = re.compile(
     rf"(?<![^{_BREAKS}])(?:"
     rf"[^{_BREAKS}./\\]*+(?:[/\\]|\.(?=[^{_BREAKS}]))(?:\{{[^{{}}\s]{{1,200}}+\}}|[^{_BREAKS}])*+"
@@ -26,6 +29,7 @@ _WORD = re.compile(
     r"|[\w-]++(?=[`\"'*]{0,3} (?:sub)?(?:folder|director(?:y|ies)|dir)s?\b)))"
 )
 _URL = re.compile(rf"://(?<!file://)[^\s\"'`<>)\]\u3001-\u303f\uff01-\uff20{_UNSPACED}]*")
+_IN_PROJECT = re.compile(rf"(?<![A-Za-z]){PROJECT_SCHEME}")
 _GLUED_END = re.compile(rf"\.[A-Za-z][A-Za-z0-9]{{0,7}}(?=[{_UNSPACED}])")
 _UNSPACED_RUN = re.compile(rf"[{_UNSPACED}]+")
 _POSITION = re.compile(r"(?<!^[A-Za-z])(?<!^file)(?<!^file:///[A-Za-z]):|#|\?|\(\d*$|\(\d+\)")
@@ -34,14 +38,18 @@ _INNER_BREAKS = re.compile(r"[()\[\]{}*]|(?<!\b[A-Za-z]):|:(?![/\\])|(?<=\.\w\w)
 _PREFIX = re.compile(r"[-+#]|\.\.\./|\$\{?\w*(?i:root|workspace|project|repo)\w*\}?/")
 _REMOTE = re.compile(r"[\w.-]+@[\w.-]+:")
 _CALL = re.compile(r"(?<![\w./\\-])[\w.]++\((?!\d)")
-_QUOTES = re.compile(r"[\"'`<>|=“‘「：，]")
+_QUOTES = re.compile(r"[\"`<>|=“‘«「：，]|(?<![A-Za-z])'")
 _LETTERS = re.compile(r"[A-Za-z]+")
+_NEXT_WORD = re.compile(r"^[`\"'*]{0,3} ([a-z]+)")
 _NEXT_WORDS = re.compile(r"(?: [\w./-]*[\w/]){1,3}")
 _CALLED_FOLDER = re.compile(r"[`\"'*]{0,3} (?:sub)?(?:folder|director(?:y|ies)|dir)s?\b")
 _MOST_SPACES = 6
 
 _METHODS = ("GET ", "POST ", "PUT ", "PATCH ", "DELETE ", "HEAD ", "OPTIONS ")
-_NOT_A_PLACE = words("branch route endpoint url team group remote")
+_NOT_A_PLACE = words("branch route endpoint url team group remote repo mode")
+_ABOUT_GIT = words(
+    "branch branches push pushed commit commits committed merge merged rebase checkout pr fork"
+)
 _FOLDER_NOUNS = words("folder folders directory directories dir")
 _INSIDE = words("in under inside within into")
 _LEADS_TO_A_PLACE = _INSIDE | words(
@@ -54,7 +62,7 @@ _LEADS_TO_NEW = words("create add new make put move write generate scaffold call
 def read_prose(found: Found, text: str) -> None:
     if not text.isascii():
         text = _GLUED_END.sub(r"\g<0> ", unicodedata.normalize("NFC", text)).replace("…/", ".../")
-    text = _URL.sub(":// ", text).replace("](", "] (").replace("->", " >")
+    text = _URL.sub(":// ", _IN_PROJECT.sub(" ./", text)).replace("](", "] (").replace("->", " >")
     reader = _Reader(found, text)
     paths: list[str] = []
     for match in reversed(list(_WORD.finditer(text))):
@@ -128,14 +136,14 @@ class _Reader:
             return True
         if before & _FOLDER_NOUNS or _CALLED_FOLDER.match(self._text, self._end):
             return True
-        after = self._text[self._end : self._end + 12].lower().strip("`'\" ").split()[:1]
+        after = _NEXT_WORD.findall(self._text[self._end : self._end + 12].lower())
         if "/" not in word or is_lookalike(word) or _NOT_A_PLACE & {*before, *after}:
             return False
         # A quoted `@acme/ui` is a package, and "the @acme/admins" are a team.
         marked = not self._is_quoted() and before != {"the"} if mention else self._is_quoted()
-        return (
-            marked or bool(before & _LEADS_TO_A_PLACE) or fits_layout(self._found.tree, word, path)
-        )
+        if (marked or before & _LEADS_TO_A_PLACE) and not self._before(6) & _ABOUT_GIT:
+            return True
+        return fits_layout(self._found.tree, word, path)
 
     def _new(self, word: str) -> str | None:
         """A glob's folder, or a path that does not exist yet but starts in a folder that does."""
@@ -166,6 +174,9 @@ class _Reader:
 
     def _plain_name(self, name: str) -> str | None:
         """`Makefile`, "the auth folder", `@docs`: a name with neither slash nor dot."""
+        said_to_be_folder = _CALLED_FOLDER.match(self._text, self._end)
+        if said_to_be_folder and (spaced := self._with_spaces(name)):
+            return spaced
         path = self._lookup(name.removeprefix("@"))
         if self._found.kind(path) != "dir":
             # A quoted word in lower case is more often an identifier than a script.
@@ -173,7 +184,7 @@ class _Reader:
         pointed_at = name[0] == "@" or (self._is_quoted() and self._before(1) & _INSIDE)
         if pointed_at and path == self._found.place(name.lstrip("@")):
             return path
-        called = _CALLED_FOLDER.match(self._text, self._end) or self._before(1) & _FOLDER_NOUNS
+        called = said_to_be_folder or self._before(1) & _FOLDER_NOUNS
         return path if (called and name not in _NOT_NAMES) or " " in name else None
 
     def _with_spaces(self, word: str) -> str | None:

@@ -117,13 +117,26 @@ class Shell:
         if words == ["cat"] and not files:
             self._piped = stdin
         elif words == ["cat"] and stdin:
-            self._saved[self._found.frame.locate(files[0][1], cwd)] = stdin
+            self._save(self._found.frame.locate(files[0][1], cwd), stdin)
         elif self._saved and not stdin:
             named = (*words[1:], *(word for use, word in files if use is not Use.WRITE))
             stdin = "".join(self._saved.pop(self._found.frame.locate(x, cwd), "") for x in named)
         self.run(words, stdin)
         for use, word in files:
             self._use(use, word, cwd)
+
+    def _save(self, file: str, text: str) -> None:
+        """A script or patch in none of the project's folders is scratch work, to be run next.
+
+        What it opens counts as read. In any other file, the text is only content.
+        """
+        self._saved[file] = text
+        if "/" in (self._found.place(file) or ""):
+            return
+        if file.endswith((".py", ".js", ".cjs", ".mjs")):
+            read_snippet(self._found, text, self._cwd, may_write=False)
+        elif file.endswith((".patch", ".diff")):
+            read_patch(self._found, text, self._cwd, write=False)
 
     def _apply(self, program: Program, arguments: list[str], cwd: str) -> str:
         """Returns the folder that the program worked in."""

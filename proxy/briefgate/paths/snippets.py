@@ -1,6 +1,7 @@
 """Files that a few lines of Python or JavaScript open, as in `python -c` or `node <<EOF`.
 
-Only a name that is handed to a file function counts. Any other string is data.
+A name counts if it is handed to a file function. So does the path of an existing file that is put
+in a variable or handed to one of the script's own functions. Any other string is data.
 """
 
 import re
@@ -13,7 +14,8 @@ _USE = re.compile(
     r"""(?P<value>[^"'\n{}]{1,300})["']\)?(?=[ \t]*(?:;|$))"""
     rf"|\b(?P<function>open|Path|(?:read|write|append)File(?:Sync)?|read_csv|require)\( ?{_NAME}"
     r"""(?:, ?(?:mode ?= ?)?["'](?P<mode>[rwaxbt+]{1,3})["']|\)\.(?P<method>\w+)|(?=[,)]))"""
-    r"|\b(?P<owner>\w++)\.(?P<writes>write_text|write_bytes|unlink)\(",
+    r"|\b(?P<owner>\w++)\.(?P<writes>write_text|write_bytes|unlink)\("
+    r"""|(?<![.\w])(?!print\()\w++\( ?["'](?P<handed>[^"'\n{}]{1,300})["'][,)]""",
     re.MULTILINE,
 )
 
@@ -21,6 +23,9 @@ _USE = re.compile(
 def read_snippet(found: Found, code: str, base: str | None, *, may_write: bool = True) -> None:
     variables: dict[str, str] = {}
     for use in _USE.finditer(code):
+        held = use["value"] or use["handed"] or ""
+        if "/" in held and found.kind(found.place(held, base)) == "file":
+            found.add_path(held, base)
         if use["assigned"]:
             variables[use["assigned"]] = use["value"]
             name = use["value"] if use["opens"] else None
