@@ -155,3 +155,22 @@ def test_secrets_reach_no_file(manager, spec):
     assert token not in stored
     assert "hunter" not in stored
     assert "3f786850e387550fdab8" in stored
+
+
+def test_a_decision_that_a_second_component_makes_too_reaches_both(manager):
+    for component in ("auth", "api"):
+        manager.update_from_result(ContextUpdate(decisions=["Use UTC"]), component)
+    before = everything(manager.spec_dir)
+    manager.update_from_result(ContextUpdate(decisions=["Use UTC"]), "api")
+    assert everything(manager.spec_dir) == before
+    assert manager.decisions_file.read_text().count("Use UTC") == 1
+    for component, times in (("auth", 1), ("api", 1), ("web", 0)):
+        assert manager.get_context_for_prompt(component).count("Use UTC") == times
+
+
+def test_an_archived_discovery_is_new_to_a_component_that_never_had_it(manager):
+    manager.update_from_result(ContextUpdate(discoveries=["Clocks drift"]), "auth")
+    manager.update_from_result(ContextUpdate(discoveries=[f"Fact {n}" for n in range(150)]))
+    manager.update_from_result(ContextUpdate(discoveries=["Clocks drift"]), "api")
+    assert "Clocks drift" in manager.get_component_context("api")
+    assert "Clocks drift" not in manager.get_global_context()

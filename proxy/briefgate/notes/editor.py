@@ -40,15 +40,12 @@ class Editor:
         if note.kind is Kind.STATUS:
             return status_of(self.draft, note.component) != note.text
         files = dict.fromkeys([CONTEXT, DECISIONS, *map(component_file, filter(None, components))])
-        scoped = note.kind in (Kind.BLOCKER, Kind.HANDOFF, Kind.SUMMARY)
         quoted = note.is_quoted
         documents = map(self.draft.document, files)
         for old in [old for d in documents for old in d.notes() if old.words == note.words]:
-            if quoted or (old.kind is note.kind and (not scoped or _covers(old, note, components))):
+            if quoted or (old.kind is note.kind and _covers(old, note, components)):
                 return False
-        if note.kind not in _SAID_ONCE:
-            return True
-        return not self._archive(homes(note)[0]).repeats_of(note)
+        return note.kind not in _SAID_ONCE or not self._remembers(homes(note)[-1], note)
 
     def without_retried(self, notes: list[Note]) -> list[Note]:
         """If an update is a retry, drop what was since replaced or resolved: it must not return."""
@@ -103,6 +100,8 @@ class Editor:
 
         replaced: dict[Note, list[str]] = {}
         for name in homes(note):
+            if note.kind in _SAID_ONCE and self._remembers(name, note):
+                continue  # another component found it first
             document = self.draft.edit(name)
             if note.kind is Kind.HANDOFF:
                 for old, details in document.remove(superseded):
@@ -116,6 +115,11 @@ class Editor:
             self.draft.edit(component_file(note.component))
             if note.kind is Kind.SUMMARY and not progress(status_of(self.draft, note.component)):
                 self._set_status(note.component, IN_PROGRESS)
+
+    def _remembers(self, name: str, note: Note) -> bool:
+        held = self.draft.document(name).notes(note.kind)
+        in_file = any(old.identity == note.identity for old in held)
+        return in_file or bool(self._archive(name).repeats_of(note))
 
     def _set_status(self, component: str, status: str) -> None:
         if component:
@@ -163,8 +167,13 @@ def count_complete(reader: Reader) -> tuple[int, int]:
 
 
 def _covers(old: Note, new: Note, components: frozenset[str]) -> bool:
+    """Whether `old` already reaches those whom `new`, in the same words, is for."""
     if new.kind is Kind.SUMMARY:
         return old.component == new.component
+    if new.kind is Kind.DISCOVERY:
+        return True
+    if new.kind is Kind.DECISION:
+        return not old.component or not new.component or old.component in components
     return old.reaches(new.branch, components)
 
 

@@ -60,7 +60,7 @@ def template(name: str, manifest: Manifest) -> bytes:
 
 
 def homes(note: Note) -> list[str]:
-    """The files that a note is written to. The first is the one that remembers it for good."""
+    """The files that a note is written to. Its component's, if it has one, is last."""
     own = [component_file(note.component)] if note.component else []
     if note.kind is Kind.SUMMARY:
         return own or [CONTEXT]
