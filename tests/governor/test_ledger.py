@@ -104,6 +104,19 @@ def test_a_retried_request_is_decided_afresh_and_its_own_record_continues(site, 
     assert site.provider.last.text.count(AUTH_BRIEF) == 1
 
 
+def test_a_request_that_was_refused_is_not_taken_for_an_interrupted_one(site):
+    site.put("plan", plan("Old goal"))
+    site.provider.script(Failure(529), "A long answer.")
+    talk = site.talk("chat")
+    with pytest.raises(API_ERRORS):
+        talk.say("Go.")
+    site.put("plan", plan("New goal"))
+    talk.send()
+    talk.history[-1]["content"] = "A long"
+    talk.say("Stop.")
+    assert_append_only(site.provider, site.provider.requests[1:])
+
+
 @pytest.mark.parametrize("kept", ["", "Half of a rep"])
 def test_an_interrupted_reply_keeps_its_preface(site, dialect, kept):
     site.provider.script(["Half of a reply", Die()])

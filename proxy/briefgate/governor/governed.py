@@ -28,6 +28,7 @@ _HELD = (
 _HELD_AFTER = (
     "Not run, because an earlier call of this turn was held. Repeat it if it still applies."
 )
+_NO_REPLY = "none"
 _FAILED = "Not run: briefgate failed to answer this call."
 
 
@@ -136,6 +137,11 @@ class GovernedTurn(Turn):
                 self.keep(update)
         self._save(writer, finished=True)
         self._claim(writer, self._record)
+
+    def refused(self) -> None:
+        if self._record:
+            with self.trace.shield("the refusal is not yet in the ledger"):
+                self.owner.ledger.update(self._record._replace(mark=_NO_REPLY))
 
     def close(self) -> None:
         if self._sent:

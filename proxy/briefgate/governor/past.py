@@ -39,10 +39,8 @@ def past_in_history(
     lineage, outcome = ledger.lineage(match.record), unpack(match.record.outcome, Outcome)
     past = Past(lineage, Step(due=[*lineage.due]), match.depth, depth, match.latest)
     if thoughts := conversation.end.thoughts:
-        past.step.thoughts, past.seal = (
-            thoughts,
-            reply_seal(conversation.reply_after(Position(depth))),
-        )
+        past.step.thoughts = thoughts
+        past.seal = reply_seal(conversation.reply_after(Position(depth)))
     if outcome.rounds:
         start = Position(match.depth, lineage.thoughts)
         theirs = conversation.reply_after(start)

@@ -82,6 +82,8 @@ class Rounds:
             with self._turn.trace.shield("the reply was left as it is"):
                 if self._writer.rewrites_whole and sieve.reader.recognised and not sieve.broken:
                     body = dumps(self._writer.whole())
+        elif reply.status != 200 and self._turn.is_recorded:
+            await asyncio.to_thread(self._turn.refused)
         await self._client.respond(reply.status, reply.headers, body)
         return None
 

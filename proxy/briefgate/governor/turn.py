@@ -71,6 +71,9 @@ class Turn:
         """Record the reply, before the client is told that it is over."""
         self._claim(writer, None)
 
+    def refused(self) -> None:
+        """Record that the provider gave no reply, so that no history is taken to hold one."""
+
     def close(self) -> None:
         pass
 
