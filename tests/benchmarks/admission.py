@@ -24,7 +24,12 @@ from briefgate.server.observer import LogFormat, Observer
 REQUESTS = 5000
 BATCH = 25
 BODY = json.dumps([{"role": "user", "content": 'a "line" of code\n' * 100}] * 200)
-SCOPE = {"path": "/v1/messages", "client": ("127.0.0.1", 1), "server": ("127.0.0.1", 2)}
+SCOPE = {
+    "path": "/v1/messages",
+    "client": ("127.0.0.1", 1),
+    "server": ("127.0.0.1", 2),
+    "query_string": b"",
+}
 
 
 async def cost(step, times=REQUESTS):

@@ -83,6 +83,13 @@ def test_our_key_is_swapped_for_the_providers(team, provider, dialect, also):
     assert provider.last.text.count(API_BRIEF) == 1
 
 
+def test_a_key_in_the_query_goes_nowhere(team, provider):
+    person, before = Person(team, "dev"), len(provider.received)
+    reply = person.request("POST", f"/v1/chat/completions?api-key={person.key}", json=CHAT)
+    assert reply.status_code == 401
+    assert len(provider.received) == before and person.key not in team.log
+
+
 def test_someone_with_their_own_login_keeps_it(team, provider, dialect):
     headers = {"x-briefgate-key": Person(team, "dev").key}
     Conversation(team.url, dialect, api_key="my-own-login", headers=headers).say("Hello")

@@ -42,6 +42,9 @@ class Gateway:
             browsers.require_local(scope, headers)
             browsers.require_own_page(scope, headers)
             return self.owner
+        if holds_key(scope["query_string"].decode("latin-1")):
+            # The query would carry it to the provider.
+            raise Refusal(401, "Send the briefgate key in a header, and not in the URL.")
         carriers = [name for name in _KEY_HEADERS if holds_key(headers.get(name, ""))]
         if carriers:
             secret = headers[carriers[-1]].split()[-1]
