@@ -173,6 +173,21 @@ def test_an_error_keeps_its_status_and_is_tried_once(server, provider, dialect, 
     assert len(provider.requests) == 1
 
 
+@pytest.mark.parametrize(
+    ("dialect", "field", "value"),
+    [
+        ("chat", "messages", [5]),
+        ("chat", "stream", "yes"),
+        ("responses", "input", ["Go"]),
+        ("messages", "max_tokens", None),
+    ],
+)
+def test_a_malformed_request_is_the_clients_fault(server, provider, dialect, field, value):
+    reply = post(server, dialect, **{field: value})
+    assert reply.status_code == 400
+    assert f"`{field}`" in reply.json()["error"]["message"]
+
+
 def test_a_full_context_is_worded_so_that_agents_compact(server, provider, dialect):
     provider.script(Failure(400, "This model's maximum context length is 8192 tokens."))
     error = post(server, dialect).json()["error"]

@@ -56,6 +56,8 @@ class Translator:
 
     async def send(self, outbound: Outbound) -> Reply:
         fields = arguments(outbound.dialect, outbound.body)
+        if outbound.path == "/v1/messages" and "max_tokens" not in fields:
+            raise Refusal(400, "The request needs `max_tokens`.")
         try:
             if outbound.path in MAIN_ROUTES:
                 return await self._ask(outbound, fields)

@@ -66,8 +66,7 @@ def arguments(dialect: str, body: bytes) -> Json:
     fields = {k: v for k, v in as_dict(given).items() if k in _FIELDS[dialect] and v is not None}
 
     history = "input" if dialect == "responses" else "messages"
-    if not isinstance(fields.get(history), list | str if dialect == "responses" else list):
-        raise Refusal(400, f"The request needs a list of `{history}`.")
+    _check_shape(dialect, fields, history)
     _check_attachments([fields[history], fields.get("system"), fields.get("instructions")])
     for holder in [fields, *map(as_dict, as_list(fields[history]))]:
         if "tools" in holder:
@@ -78,6 +77,16 @@ def arguments(dialect: str, body: bytes) -> Json:
         if kept := [edit for edit in edits if as_str(edit.get("type")).startswith("clear_")]:
             fields["context_management"] = {"edits": kept}
     return fields
+
+
+def _check_shape(dialect: str, fields: Json, history: str) -> None:
+    """litellm reports these as the provider's failures, which agents try again and again."""
+    items = fields.get(history)
+    is_list = isinstance(items, list) and all(isinstance(item, dict) for item in items)
+    if not (is_list or (dialect == "responses" and isinstance(items, str))):
+        raise Refusal(400, f"The request needs `{history}`, a list of objects.")
+    if not isinstance(fields.get("stream", False), bool):
+        raise Refusal(400, "`stream` must be true or false.")
 
 
 def _tools(tools: Any) -> list[Json]:
