@@ -1,5 +1,6 @@
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -174,3 +175,19 @@ def test_an_archived_discovery_is_new_to_a_component_that_never_had_it(manager):
     manager.update_from_result(ContextUpdate(discoveries=["Clocks drift"]), "api")
     assert "Clocks drift" in manager.get_component_context("api")
     assert "Clocks drift" not in manager.get_global_context()
+
+
+def test_a_prompt_is_for_the_branch_that_is_checked_out(tmp_path):
+    subprocess.run(["git", "init", "-q", "-b", "main", tmp_path], check=True)
+    manager = ContextManager(tmp_path / "spec")
+    for branch in ("main", "next"):
+        manager.update_from_result(ContextUpdate(blockers=[f"Stuck on {branch}"]), branch=branch)
+    assert re.findall(r"Stuck on \w+", manager.get_context_for_prompt()) == ["Stuck on main"]
+    assert "Stuck" not in manager.get_context_for_prompt(branch="")
+
+
+def test_a_file_with_none_of_our_headings_gets_the_documented_one(tmp_path):
+    manager = ContextManager(tmp_path)
+    manager.context_file.write_text("# Mine\n")
+    manager.update_from_result(ContextUpdate(discoveries=["Clocks drift"]))
+    assert manager.get_global_context().startswith("# Mine\n\n## Critical Discoveries\n- [")

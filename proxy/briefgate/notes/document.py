@@ -14,6 +14,7 @@ from briefgate.notes.lines import Spelling, literal_lines, readable, split
 from briefgate.notes.note import TIME, Kind, Note, says_nothing
 
 STATE = "Current State"
+CRITICAL = "Critical Discoveries"
 TITLES = {
     Kind.STATUS: "Status",
     Kind.SUMMARY: "What's Been Done",
@@ -27,7 +28,7 @@ DIGEST = re.compile(rf"- Older entries, up to ({TIME}), are in (archive/.+?/)(?:
 FIELD = re.compile(rf"Status: (\w+)|Components: (\d+)/(\d+) complete|Last updated: ({TIME})")
 
 _KINDS = {title.lower(): kind for kind, title in TITLES.items()}
-_KINDS["critical discoveries"] = Kind.DISCOVERY
+_KINDS[CRITICAL.lower()] = Kind.DISCOVERY
 _HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})\s*")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+(.*)")
@@ -114,8 +115,9 @@ class Document:
         sections = (s for s in self.sections if kind in (None, s.kind))
         return [line.note for section in sections for line in section.lines if line.note]
 
-    def add(self, note: Note, details: list[str] | None = None) -> None:
-        section = self._section(note.kind)
+    def add(self, note: Note, details: list[str] | None = None, *, title: str = "") -> None:
+        """`title` heads the note's section if that has to be made, in place of the usual one."""
+        section = self._section(note.kind, title)
         section.lines = [line for line in section.lines if not _is_placeholder(line)]
         lines = [Line(note.line + self.spelling.newline, note.line, Role.NOTE, note)]
         lines += [Line(text + self.spelling.newline, text, Role.DETAIL) for text in details or ()]
@@ -170,9 +172,9 @@ class Document:
     def _line(self, text: str, section: Section) -> Line:
         return _classify(text + self.spelling.newline, section.title)
 
-    def _section(self, wanted: Kind | str) -> Section:
+    def _section(self, wanted: Kind | str, title: str = "") -> Section:
         """The first section for a kind or with a title, added at the end if there is none."""
-        title = TITLES[wanted] if isinstance(wanted, Kind) else wanted
+        title = title or (TITLES[wanted] if isinstance(wanted, Kind) else wanted)
         for section in self.sections:
             if section.kind is wanted or section.title == title.lower():
                 return section

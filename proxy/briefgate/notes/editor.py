@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from briefgate.notes.archive import Archive
 from briefgate.notes.components import component_file, component_of
+from briefgate.notes.document import CRITICAL
 from briefgate.notes.layout import (
     COMPLETE,
     CONTEXT,
@@ -106,7 +107,8 @@ class Editor:
             if note.kind is Kind.HANDOFF:
                 for old, details in document.remove(superseded):
                     replaced.setdefault(old, []).extend(details)
-            document.add(note)
+            is_critical = name == CONTEXT and note.kind is Kind.DISCOVERY
+            document.add(note, title=CRITICAL if is_critical else "")
         archive = self._archive(CONTEXT)
         for old, details in replaced.items():
             if details or old not in archive.repeats_of(old):  # it may have been trimmed before

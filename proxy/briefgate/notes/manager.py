@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from briefgate.config.loader import git_root
 from briefgate.config.secrets import load_redactor
 from briefgate.core.errors import InvalidInput, Unavailable
 from briefgate.core.text import inert
@@ -17,6 +18,7 @@ from briefgate.notes.manifest import MANIFEST, Manifest
 from briefgate.notes.note import Kind, Note
 from briefgate.notes.notebook import Notebook
 from briefgate.notes.update import ContextUpdate, check_update, name_of
+from briefgate.projects.checkouts import branch_of
 
 _redactor = cache(load_redactor)
 
@@ -48,10 +50,13 @@ class ContextManager:
                 editor.draft.edit(name)
         return str(notebook.read().document(name))
 
-    def get_context_for_prompt(self, component_id: str | None = None, *, branch: str = "") -> str:
+    def get_context_for_prompt(
+        self, component_id: str | None = None, *, branch: str | None = None
+    ) -> str:
         """Global context, the relevant decisions and the component's context, each note once.
 
         Left out are other components' decisions, and other scopes' blockers and hand-offs.
+        `branch` defaults to the one that is checked out around the spec folder.
         """
         component = "" if component_id is None else check_component(component_id)
         names = [CONTEXT, DECISIONS]
@@ -59,6 +64,8 @@ class ContextManager:
             self.get_component_context(component)
             names.append(component_file(component))
         reader, redactor = self._notebook().read(), _redactor()
+        if branch is None:
+            branch = branch_of(git_root(self.spec_dir.absolute()))
         branch = name_of(branch, redactor)
         shown: set[tuple[str, ...]] = set()
 
