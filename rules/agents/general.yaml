@@ -87,7 +87,7 @@ arguments:
 tabs:
   tools: 'browser_'
   page: '- Page URL: (?P<url>\S+)'
-  tab: '- (?P<index>\d+): (?P<current>\(current\) )?\[(?P<title>.*)\]\((?P<url>\S*)\)'
+  tab: '- (?P<index>\d+): (?P<current>\(current\) )?\[(?P<title>.*)\] ?\((?P<url>\S*)\)'
 
 # Any program that honours the base-URL variables of the SDKs or of LiteLLM.
 launch:

@@ -158,6 +158,7 @@ def test_playwright_results_become_the_browser_state(workflow, agent, calls):
     [
         ("### Page\n- Page URL: http://shop.test/cart", ["http://shop.test/cart"]),
         ("- 0: (current) [](http://a.test/x_(y))", ["http://a.test/x_(y)"]),
+        ("- 0: (current) [A] (http://a.test/)", ["http://a.test/"]),
         ("No open tabs. Navigate to a URL to create one.", []),
         ("### Error\nTimeout", None),
     ],

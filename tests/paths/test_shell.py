@@ -12,6 +12,7 @@ def check(command, expected, **where):
     [
         ("cd src/api && sed -n 1,40p h.py", "src/api/h.py"),
         ("grep -rn foo src/api", "src/api"),
+        ("source bin/deploy web", "bin/deploy"),
         ("cat > src/api/n.py <<'X'\nsee docs/a.md\nX", "!src/api/n.py"),
     ],
 )

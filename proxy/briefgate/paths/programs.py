@@ -81,8 +81,9 @@ _SET = Program(
 
 # `a:b` is the subcommand b of the program a.
 _PROGRAMS = {
-    "cat nl less more bat wc file stat realpath readlink diff cmp comm du source . xxd od tac "
+    "cat nl less more bat wc file stat realpath readlink diff cmp comm du xxd od tac "
     "strings md5sum sha1sum sha256sum shasum cloc tokei open code vi vim nano": _READER,
+    "source .": Program(Use.READ, one_path=True),
     "ls tree eza": Program(Use.READ, values="-I -P --ignore"),
     "head tail cut uniq column": Program(Use.READ, values="-n -c -d"),
     "sort": Program(Use.READ, values="-k -t", outputs="-o --output"),
