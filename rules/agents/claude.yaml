@@ -14,10 +14,11 @@ side:
 # reminder is appended to the tool's result, where only the very end can be Claude Code's own.
 states:
   system:
-    - ' - Primary working directory: (?P<cwd>.{1,1024}?)(?: \(was .{1,1024}\))?$'
+    - 'Primary working directory: (?P<cwd>.{1,1024}?)(?: \(was .{1,1024}\))?$'
     - &branch 'gitStatus\b.{0,300}\n(?:.*\n){0,3}Current branch: (?!HEAD$)(?P<branch>\S+)'
   user:
-    - '<system-reminder>\n# Environment.*\n(?:[^ <\n].*\n){0,3} - Primary working directory: (?P<cwd>.{1,1024}?)(?: \(was .{1,1024}\))?$'
+    - '<system-reminder>\n# Environment.*\n(?:[^ <\n].*\n){0,3} ?-? ?Primary working directory: (?P<cwd>.{1,1024}?)(?: \(was .{1,1024}\))?$'
+    - '\A(?:<system-reminder>\s*)?(?:# Environment\n)? ?-? ?Primary working directory: (?P<cwd>[^<\n]{1,1024}?)(?:</|$)'
     - *branch
   result:
     - '<system-reminder>\n# Environment update\n - Primary working directory: (?P<cwd>.{1,1024}?)(?: \(was .{1,1024}\))?\n(?: - .*\n){0,9}</system-reminder>\s*(?:\Z|<system-reminder>)'

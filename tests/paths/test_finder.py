@@ -137,3 +137,10 @@ def test_a_hundred_thousand_paths_are_all_found():
     text = " ".join(f"src/api/f{number}.py" for number in range(100_000))
     assert len(finder().in_prompt(text)) == 100_000
     assert len(finder().in_call("Bash", f"touch {text}")) == 100_000
+
+
+@pytest.mark.parametrize("root", ["/c/w/shop", "/mnt/c/w/shop"])
+def test_a_drive_path_is_inside_a_root_that_a_shell_spelled(root):
+    frame = Frame(root, f"{root}/src")
+    assert frame.inside("C:\\W\\shop\\src\\h.py") == "src/h.py"
+    assert [frame.inside(path) for path in ("D:\\w\\shop\\a", "C:\\w\\shop2\\a")] == [None, None]

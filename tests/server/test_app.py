@@ -21,14 +21,14 @@ def test_create_app_runs_under_any_asgi_server(shop, provider, tmp_path):
         assert client.get("/readyz").status_code == 200
         assert client.post("/v1/chat/completions", json=asked).status_code == 200
         assert client.get("/briefgate/nothing").status_code == 404
+        assert "Not Allowed" in client.patch("/briefgate/api/projects").json()["error"]["message"]
     assert API_BRIEF in provider.last.text
     assert len(provider.received) == 1
 
 
 def test_serve_says_where_it_is_and_how_to_use_it(gate, shop):
     server = gate()
-    eventually(lambda: "dashboard" in server.log)
-    assert f"default ({shop}), 4 briefs" in server.log
+    eventually(lambda: f"default ({shop}), 4 briefs" in server.log)
     assert f"OPENAI_BASE_URL={server.url}/v1" in server.log
 
 

@@ -298,6 +298,7 @@ def test_models_are_listed(server):
     listed = {model["id"] for model in httpx.get(f"{server.url}/v1/models").json()["data"]}
     assert {"chat", "messages", "pair"} <= listed
     assert "small-*" not in listed
+    assert httpx.get(f"{server.url}/v1/models/pair").json()["id"] == "pair"
 
 
 def test_tokens_are_estimated_here(server, provider):

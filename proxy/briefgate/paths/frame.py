@@ -56,6 +56,11 @@ class Frame:
         for root in self._roots:
             if self._fold(full[: len(root)]) == root:
                 return full[len(root) : -1]
+        # A shell on Windows states /c/shop, while the agent's other tools say C:\shop.
+        if full[2:3] == ":" and (mount := _MOUNT.match(self.root)):
+            root = f"/{mount[1]}:/{self.root[mount.end() :].rstrip('/')}/".lower()
+            if full[: len(root)].lower() == root:
+                return full[len(root) : -1]
         return None
 
     def spell(self, project_path: str) -> str:

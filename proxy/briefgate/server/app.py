@@ -4,17 +4,19 @@ import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, ExceptionHandler, Receive, Scope, Send
 
 from briefgate.config.loader import Flags, load_settings
 from briefgate.config.settings import Settings
-from briefgate.core.errors import BriefgateError, NotFound, Unavailable
+from briefgate.core.errors import BriefgateError, Unavailable
 from briefgate.server import dashboard
 from briefgate.server.admission import Admission
 from briefgate.server.api import admin, notes, openapi, preview, projects, workflow
@@ -58,7 +60,7 @@ def build_app(flags: Flags) -> Starlette:
     app = Starlette(
         routes=routes,
         middleware=[Middleware(Admission, services), Middleware(_Relaying)],
-        exception_handlers={BriefgateError: error_response, 404: _not_found},
+        exception_handlers=_handlers(),
         lifespan=lambda _: running(services, flags, seen),
     )
     app.state.services = services
@@ -76,8 +78,9 @@ def owner_api(settings: Settings, *, watch: bool) -> Iterator[Starlette]:
 
         return run
 
-    handlers = {BriefgateError: error_response, 404: _not_found}
-    app = Starlette(routes=[_api()], middleware=[Middleware(as_owner)], exception_handlers=handlers)
+    app = Starlette(
+        routes=[_api()], middleware=[Middleware(as_owner)], exception_handlers=_handlers()
+    )
     app.state.services = services
     try:
         yield app
@@ -121,6 +124,13 @@ async def _readiness(request: Request) -> Response:
     return json_response({"status": "ok"})
 
 
-def _not_found(request: Request, _: Exception) -> Response:
-    message = "briefgate has no such route. /briefgate/api/openapi.json lists those of its API."
-    return error_response(request, NotFound(message))
+def _handlers() -> dict[Any, ExceptionHandler]:
+    return {BriefgateError: error_response, HTTPException: _no_route}
+
+
+def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    message = f"{error.detail}. /briefgate/api/openapi.json lists the API's routes and methods."
+    return json_response(
+        {"error": {"message": message}}, error.status_code, {**(error.headers or {})}
+    )

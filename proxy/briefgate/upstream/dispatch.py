@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from urllib.parse import unquote
 
 from briefgate.config.settings import Settings, Upstream
 from briefgate.core.errors import ConfigError, Refusal
@@ -10,7 +11,7 @@ from briefgate.upstream.echo import ECHO, echo
 from briefgate.upstream.relay import CREDENTIALS, Relay
 from briefgate.upstream.translate import Translator
 from briefgate.wire import MAIN_ROUTES
-from briefgate.wire.codec import as_dict, as_list, dumps, try_loads
+from briefgate.wire.codec import Json, as_dict, as_list, dumps, try_loads
 
 _LIST_SECONDS = 5
 
@@ -55,6 +56,9 @@ class Dispatch:
             return await self._translator.send(outbound)
         if (outbound.method, outbound.path) == ("GET", "/v1/models") and self._translator.models:
             return await self._list_models(outbound)
+        named = unquote(outbound.path).removeprefix("/v1/models/")
+        if outbound.method == "GET" and named in self._translator.models:
+            return ReadyReply(200, dumps(_listed(named)))
         silence = self._settings.limits.upstream_silence_seconds
         return await self._relay.send(outbound, self.upstream(outbound.provider), silence)
 
@@ -115,9 +119,13 @@ class Dispatch:
         theirs = [
             each for each in as_list(listing.get("data")) if as_dict(each).get("id") not in names
         ]
-        # Each entry has the fields of both providers' lists.
-        same = {"object": "model", "type": "model", "owned_by": "briefgate", "created": 0}
-        same["created_at"] = "1970-01-01T00:00:00Z"
-        ours = [same | {"id": name, "display_name": name} for name in names]
+        ours = list(map(_listed, names))
         merged = {"object": "list", "has_more": False} | listing | {"data": ours + theirs}
         return ReadyReply(200, dumps(merged))
+
+
+def _listed(name: str) -> Json:
+    """A model of ours, with the fields of both providers' lists."""
+    openai = {"object": "model", "owned_by": "briefgate", "created": 0}
+    anthropic = {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
+    return {"id": name, **openai, **anthropic}
