@@ -4,7 +4,7 @@ import tempfile
 import threading
 from typing import IO
 
-_MEMORY = 6 << 20
+_MEMORY = 4 << 20
 
 
 class Shelf:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from briefgate.config.agents import Agent, Agents, Stated
 from briefgate.core.lru import LRU, Memo
 from briefgate.core.values import fingerprint
-from briefgate.wire.conversation import Conversation
+from briefgate.wire.conversation import REMEMBERED_ITEMS, Conversation
 
 Statements = tuple[Stated, ...]
 
@@ -19,7 +19,7 @@ class Whereabouts:
     def __init__(self, agents: Agents) -> None:
         self.agents = agents
         self._recognised: LRU[str, str] = LRU(1024)
-        self._statements = defaultdict[str, Memo[bytes, Statements]](lambda: Memo(20_000))
+        self._statements = defaultdict[str, Memo[bytes, Statements]](lambda: Memo(REMEMBERED_ITEMS))
 
     def agent(self, conversation: Conversation, headers: Mapping[str, str], known: str) -> Agent:
         """`known` is the agent of the history that the provider holds, if any."""

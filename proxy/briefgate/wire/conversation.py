@@ -23,6 +23,8 @@ from briefgate.wire.dialect import Dialect, content_text
 from briefgate.wire.values import Block, Message, Part, Position, Role, plain_id
 
 DIGEST = 16
+REMEMBERED_ITEMS = 12_000
+"""Enough for a few dozen long histories at once. Past that, some items are parsed again."""
 
 # Secret, so that nobody can craft an item that takes the place of another user's in the memo.
 _SEED = secrets.randbits(64)
@@ -47,7 +49,7 @@ class Outline(NamedTuple):
     """The same for the same bytes, within this process."""
 
 
-_outlines: defaultdict[str, Memo[bytes, Outline]] = defaultdict(lambda: Memo(20_000))
+_outlines: defaultdict[str, Memo[bytes, Outline]] = defaultdict(lambda: Memo(REMEMBERED_ITEMS))
 _tools: Memo[bytes, list[DeclaredTool]] = Memo(128)
 
 
