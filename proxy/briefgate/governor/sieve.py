@@ -105,8 +105,8 @@ class Sieve:
         if self._unread:
             unread, self._unread = bytes(self._unread), bytearray()
             with self._turn.trace.shield("reading the reply"):
-                for frame in self._framer.feed(unread):
-                    self._admit(self.reader.read(frame))
+                for event in self.reader.read_plain(unread):
+                    self._admit(event)
                     self._write(self._queue.pop())
 
     async def _pump(self) -> bytes:

@@ -7,7 +7,8 @@ and passes on the original bytes of any event that those decisions leave as it w
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, TypeVar
 
@@ -111,6 +112,13 @@ class Reader(ABC):
             event.closing = self.complete = self.ended = True
         return event
 
+    def read_plain(self, chunks: bytes) -> list[Event]:
+        """Read many plain chunks as the few events that amount to the same."""
+        with suppress(ValueError, RecursionError):  # one of them is more than a simple delta
+            if payloads := sse.simple_payloads(chunks):
+                chunks = b"".join(map(sse.encode, self._joined(payloads)))
+        return [self.read(frame) for frame in sse.Framer().feed(chunks)]
+
     def read_whole(self, data: Json) -> Event:
         self.whole, self.id = data, as_str(data.get("id"))
         self._read_whole(data)
@@ -138,6 +146,11 @@ class Reader(ABC):
 
     @abstractmethod
     def _read(self, event: Event, data: Json) -> None: ...
+
+    @abstractmethod
+    def _joined(self, deltas: list[bytes]) -> Iterator[object]:
+        """One event for each run of deltas to the same piece. ValueError if `_read` would take
+        more than text from any of them."""
 
     @abstractmethod
     def _read_whole(self, data: Json) -> None: ...

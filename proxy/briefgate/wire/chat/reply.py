@@ -1,7 +1,11 @@
 """Chat replies. One chunk may hold a role, words, several calls and the finish, all at once."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import astuple
 
 from briefgate.core.values import Usage
 from briefgate.wire import sse
@@ -10,6 +14,24 @@ from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str, try_loa
 from briefgate.wire.dialect import content_text
 from briefgate.wire.stream import Event, Piece, Reader, Writer
 from briefgate.wire.values import Part
+
+_TEXTS = ("content", *message_parts.THOUGHT_FIELDS)
+_Texts = msgspec.defstruct("_Texts", [(name, str | None, None) for name in _TEXTS])
+
+
+class _Choice(msgspec.Struct):
+    delta: _Texts  # type: ignore[valid-type]
+    index: Literal[0] = 0
+
+
+class _Delta(msgspec.Struct):
+    choices: tuple[_Choice]
+    id: str = ""
+    created: int | None = None
+    usage: None = None
+
+
+_read_delta = msgspec.json.Decoder(_Delta).decode
 
 
 class ChatReader(Reader):
@@ -55,6 +77,17 @@ class ChatReader(Reader):
         _accumulate(self._thought.data, message_parts.thoughts(delta))
         if fragments := as_list(delta.get("tool_calls")):
             event.calls = [self._read_call(as_dict(fragment)) for fragment in fragments]
+
+    def _joined(self, deltas: list[bytes]) -> Iterator[object]:
+        chunks = list(map(_read_delta, deltas))
+        columns = zip(*[astuple(chunk.choices[0].delta) for chunk in chunks], strict=True)
+        texts = {
+            name: "".join(filter(None, column))
+            for name, column in zip(_TEXTS, columns, strict=True)
+            if column.count(None) < len(column)
+        }
+        named = next((chunk for chunk in chunks if chunk.id), chunks[-1])
+        yield {"id": named.id, "created": named.created, "choices": [{"delta": texts}]}
 
     def _note_finish(self, choice: Json) -> None:
         index, reason = as_int(choice.get("index")), choice.get("finish_reason")

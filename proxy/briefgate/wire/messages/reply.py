@@ -1,7 +1,12 @@
 """Messages replies."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, Literal
+
+import msgspec
 
 from briefgate.core.values import Usage
 from briefgate.wire import sse
@@ -22,6 +27,23 @@ _ERRORS = {
     429: "rate_limit_error",
     504: "timeout_error",
 }
+
+
+class _Text(msgspec.Struct, tag="text_delta", forbid_unknown_fields=True):
+    words: str = msgspec.field(name="text")
+
+
+class _Thinking(msgspec.Struct, tag="thinking_delta", forbid_unknown_fields=True):
+    words: str = msgspec.field(name="thinking")
+
+
+class _Delta(msgspec.Struct):
+    type: Literal["content_block_delta"]
+    index: int
+    delta: _Text | _Thinking
+
+
+_read_delta = msgspec.json.Decoder(_Delta).decode
 
 
 class MessagesReader(Reader):
@@ -66,6 +88,12 @@ class MessagesReader(Reader):
             event.closing = self.complete = self.ended = True
         elif kind == "error":
             self.failed = True
+
+    def _joined(self, deltas: list[bytes]) -> Iterator[object]:
+        for _, group in groupby(map(_read_delta, deltas), attrgetter("index", "delta.__class__")):
+            run = list(group)
+            run[-1].delta.words = "".join([each.delta.words for each in run])
+            yield run[-1]
 
     def _open_block(self, block: Json) -> Piece:
         piece = self._open(Piece(kind_of(block), dict(block), as_str(block.get("name"))))

@@ -2,8 +2,14 @@
 in its item, and in the final response. Every copy must agree, and any of them may be missing."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
+
+import msgspec
+from msgspec import UNSET, UnsetType
 
 from briefgate.core.values import Usage
 from briefgate.wire import sse
@@ -38,6 +44,17 @@ class _Output:
     def part_as_shown(self, slot: int, part: Any) -> Any:
         text = self.texts.get(slot)
         return part if not text or text.shown is None else part | {"text": text.shown}
+
+
+class _Delta(msgspec.Struct):
+    type: str
+    delta: str
+    output_index: int
+    content_index: int = 0
+    sequence_number: int | UnsetType = UNSET
+
+
+_read_delta = msgspec.json.Decoder(_Delta).decode
 
 
 class ResponsesReader(Reader):
@@ -77,6 +94,13 @@ class ResponsesReader(Reader):
             self.failed = True
         elif known := self.output_of(data):
             self._read_detail(event, kind, data, known)
+
+    def _joined(self, deltas: list[bytes]) -> Iterator[object]:
+        place = attrgetter("type", "output_index", "content_index")
+        for _, group in groupby(map(_read_delta, deltas), place):
+            run = list(group)
+            run[-1].delta = "".join([each.delta for each in run])
+            yield run[-1]
 
     def _read_detail(self, event: Event, kind: str, data: Json, output: _Output) -> None:
         if output.piece.kind == "call":
