@@ -5,6 +5,7 @@ import json
 import socket
 import sqlite3
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -138,6 +139,38 @@ def test_a_slow_client_holds_the_provider_back(site):
             assert chunk
             received += len(chunk)
         assert end.reached.wait(30)
+
+
+def words(count, size=1):
+    deltas = ({"choices": [{"delta": {"content": f"{n} " * size}}]} for n in range(count))
+    return [b"data: %s\n\n" % json.dumps(delta).encode() for delta in deltas]
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_client_that_stops_reading_loses_nothing(site, zipped):
+    events = [*words(40_000, size=100), b"data: [DONE]\n\n"]
+    packer = zlib.compressobj(0, wbits=31)
+    packed = [packer.compress(each) + packer.flush(zlib.Z_SYNC_FLUSH) for each in events]
+    pieces, end = [*packed, packer.flush()] if zipped else events, Stall()
+    headers = {"content-encoding": "gzip"} if zipped else {}
+    site.provider.script(Raw([*pieces, end], content_type="text/event-stream", headers=headers))
+    url = f"{site.gate.url}/v1/chat/completions"
+    with http.stream("POST", url, json=HELLO | {"stream": True}) as reply:
+        end.reached.wait(2)
+        end.release()
+        assert reply.read() == b"".join(events)
+
+
+def test_a_reply_may_outlast_the_limit_on_silence(gate, provider):
+    server, stalls = gate({"limits": {"upstream_silence_seconds": 2}}), [Stall() for _ in range(15)]
+    pieces = [piece for pair in zip(words(15), stalls, strict=True) for piece in pair]
+    provider.script(Raw([*pieces, b"data: [DONE]\n\n"], content_type="text/event-stream"))
+    url = f"{server.url}/v1/chat/completions"
+    with http.stream("POST", url, json=HELLO | {"stream": True}) as reply:
+        for stall in stalls:
+            assert not stall.client_left.wait(0.2)
+            stall.release()
+        assert reply.read() == b"".join([*words(15), b"data: [DONE]\n\n"])
 
 
 def test_a_post_that_may_have_arrived_is_never_sent_twice(site):

@@ -19,6 +19,10 @@ Send = Callable[[bytes], Awaitable[Reply]]
 
 
 class Client(Protocol):
+    can_push: bool
+
+    def push(self, chunk: bytes) -> None: ...
+
     async def respond(self, status: int, headers: Headers, body: bytes) -> None: ...
 
     async def start(self, status: int, headers: Headers) -> None: ...
@@ -93,8 +97,16 @@ class Rounds:
             await self._client.start(reply.status, reply.headers)
         sieve = Sieve(self._turn, self._writer)
         reader, broke = sieve.reader, None
+
+        def tap(chunk: bytes) -> bool:
+            if not (self._client.can_push and sieve.waves_through(chunk)):
+                return False
+            self._lively = True
+            self._client.push(chunk)
+            return True
+
         try:
-            while not reader.ended and (chunk := await reply.read()):
+            while not reader.ended and (chunk := await reply.read(tap)):
                 if sieve.waves_through(chunk):
                     self._lively = True
                     await self._client.write(chunk)

@@ -18,7 +18,7 @@ OWN_FAILURE = "briefgate failed in a hidden round, and nothing was run. Try agai
 
 # Up to this size, a call's arguments are looked at again with every fragment.
 _EAGER = 1024
-_MOST_UNREAD = 16 * 1024
+_MOST_UNREAD = 32 * 1024
 
 
 class Sieve:

@@ -72,6 +72,7 @@ def _process_app(flags: Flags) -> Starlette:
     _tune()
     _start_logging(json=load_settings(flags).log == "json")
     app = build_app(flags)
+    app.state.services.owns_server = True
     gc.freeze()  # what exists now lives for good, so collections need not walk it
     gc.set_threshold(10_000)  # a long history alone would set off several a turn
     return app

@@ -44,7 +44,7 @@ class _Exchange:
         self.trace = Trace(
             method=scope["method"], path=self.address.path, user=self.caller.user, run=run
         )
-        self.client = AsgiClient(send, self.trace)
+        self.client = AsgiClient(send, self.trace, can_push=self.services.owns_server)
         self.size = 0
 
     async def run(self) -> None:

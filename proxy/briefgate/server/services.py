@@ -21,6 +21,8 @@ class Services:
         self.observer = Observer(self.hub)
         self.stopping = asyncio.Event()
         """Set when shutdown begins. Endless event streams end on it, or would hold the exit."""
+        self.owns_server = False
+        """Nothing but uvicorn is around us. Another's middleware may need its task to send."""
 
 
 def services_of(request: HTTPConnection) -> Services:

@@ -1,9 +1,12 @@
 """What every way of reaching a model has in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 Headers = list[tuple[bytes, bytes]]
+Tap = Callable[[bytes], bool]
+"""Is offered a chunk the moment that it arrives, outside any task. True if it took it."""
 
 
 @dataclass(slots=True)
@@ -38,8 +41,11 @@ class Reply(Protocol):
     status: int
     headers: Headers
 
-    async def read(self) -> bytes:
-        """The next bytes of the body, as soon as there are any; b"" at its end."""
+    async def read(self, tap: Tap | None = None) -> bytes:
+        """The next bytes of the body, as soon as there are any; b"" at its end.
+
+        They may be offered to `tap` first. What that takes is not returned.
+        """
 
     async def close(self) -> None:
         """Let go of it, cancelling the request if it is unfinished. Always called."""
@@ -53,7 +59,7 @@ class ReadyReply:
         self.headers: Headers = [(b"content-type", content_type.encode())]
         self._body = body
 
-    async def read(self) -> bytes:
+    async def read(self, tap: Tap | None = None) -> bytes:
         body, self._body = self._body, b""
         return body
 

@@ -13,7 +13,8 @@ from yarl import URL
 from briefgate.config.loader import is_loopback
 from briefgate.config.settings import Upstream
 from briefgate.core.errors import Refusal
-from briefgate.upstream.base import Headers, Outbound, Reply
+from briefgate.upstream.base import Headers, Outbound, Reply, Tap
+from briefgate.upstream.tap import read_past
 
 CREDENTIALS = (b"authorization", b"x-api-key", b"api-key")
 # These choose who pays, so they belong with the credentials.
@@ -112,10 +113,14 @@ class _Reply:
         self._waiting_since = math.inf
         self._watch()
 
-    async def read(self) -> bytes:
-        self._waiting_since = time.monotonic()
+    async def read(self, tap: Tap | None = None) -> bytes:
+        def heard(chunk: bytes) -> bool:
+            self._waiting_since = time.monotonic()
+            return tap is not None and tap(chunk)
+
+        self._waiting_since, content = time.monotonic(), self._response.content
         try:
-            return await self._response.content.readany()
+            return await (read_past(content, heard) if tap else content.readany())
         except _FAILURES as error:
             raise _refusal(error, self._response.url, self._silence) from None
         finally:

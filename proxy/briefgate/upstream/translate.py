@@ -14,7 +14,7 @@ from typing import Any
 
 from briefgate.config.settings import Model, Settings
 from briefgate.core.errors import ConfigError, Refusal
-from briefgate.upstream.base import Headers, Outbound, ReadyReply, Reply, header
+from briefgate.upstream.base import Headers, Outbound, ReadyReply, Reply, Tap, header
 from briefgate.upstream.translate_request import arguments
 from briefgate.upstream.translate_stream import ResponsesMender, mend_response
 from briefgate.wire import DIALECTS, MAIN_ROUTES, sse
@@ -99,7 +99,7 @@ class _Stream:
         self.headers: Headers = [(b"content-type", b"text/event-stream")]
         self._first, self._rest = first, rest
 
-    async def read(self) -> bytes:
+    async def read(self, tap: Tap | None = None) -> bytes:
         first, self._first = self._first, b""
         try:
             return first or await anext(self._rest, b"")
