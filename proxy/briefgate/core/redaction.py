@@ -37,7 +37,7 @@ class Redactor:
     def text(self, text: str) -> str:
         lowered = text.lower()
         for secret in self.secrets:
-            if not secret.hints or any(hint in lowered for hint in secret.hints):
+            if not secret.hints or any(map(lowered.__contains__, secret.hints)):
                 text = secret.pattern.sub(_hide, text)
         return text
 

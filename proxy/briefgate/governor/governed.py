@@ -77,6 +77,8 @@ class GovernedTurn(Turn):
 
     async def judge(self, call: Piece, *, done: bool) -> bool | None:
         with self.trace.shield("checking a write"):
+            if not self._around.finder.may_write(call.name):
+                return False
             if done:
                 return await asyncio.to_thread(lambda: bool(self._unseen(self._writes(call))))
             writes = self._around.finder.writes_so_far(call.name, call.text)

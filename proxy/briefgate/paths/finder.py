@@ -33,11 +33,16 @@ class Finder:
         """`arguments` is JSON text, or a custom tool's raw input."""
         return self._in_call(name, parse_arguments(arguments))
 
+    def may_write(self, name: str) -> bool:
+        """False if a call of this tool writes nothing, whatever its arguments."""
+        rule = self._agent.tool(name)
+        return rule.access not in ("read", "skip") or bool(rule.wraps or rule.calls_on)
+
     def writes_so_far(self, name: str, partial_arguments: str) -> list[Reference] | None:
         """What a call that is still streaming writes, or None while that is not yet certain."""
-        rule = self._agent.tool(name)
-        if rule.access in ("read", "skip"):
+        if not self.may_write(name):
             return []
+        rule = self._agent.tool(name)
         members = leading_members(partial_arguments[:_OPENING]) if rule.one_file else {}
         named = any(self._agent.role(rule, key) == "path" for key in members)
         if not named or not members.keys() >= rule.reads_if.keys():

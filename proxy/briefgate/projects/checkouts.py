@@ -47,7 +47,7 @@ def _line(file: Path) -> str:
     try:
         if not file.is_file():
             return ""
-        with file.open(encoding="utf-8", errors="replace") as opened:
-            return opened.readline(4096).strip()
+        with file.open("rb", buffering=0) as opened:
+            return opened.read(4096).partition(b"\n")[0].decode(errors="replace").strip()
     except OSError:
         return ""

@@ -49,8 +49,9 @@ def _is_unicode(name: str) -> bool:
 
 def inside(root: Path, path: str | Path) -> str | None:
     """Where `path` really is, as a project path. None if links lead it outside `root`."""
-    real = Path(os.path.realpath(path))
-    return "/".join(real.relative_to(root).parts) if real.is_relative_to(root) else None
+    real, top = (f"{each}".rstrip(os.sep) + os.sep for each in (os.path.realpath(path), root))
+    is_below = os.path.normcase(real).startswith(os.path.normcase(top))
+    return real[len(top) : -1].replace(os.sep, "/") if is_below else None
 
 
 class Files:
@@ -65,7 +66,7 @@ class Files:
         now, known = stamp(path), self._known.get(path)
         if known and now and known[0] == now:
             return known[1]
-        data = self._read(path) if os.path.lexists(path) else None
+        data = self._read(path) if now or os.path.lexists(path) else None
         if data is None:
             return None
         data = known[1] if known and known[1] == data else data

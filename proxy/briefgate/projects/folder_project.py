@@ -53,7 +53,7 @@ class FolderProject(Project):
         self._roots = Recent(self._find_roots, 1, 0.3)
         self._nested = Recent(self._find_nested, 64)
         self._holder = ByDirectory(self._find_holder, 256)
-        self._branch: Recent[Path, str] = Recent(lambda root: branch_of(git_root(root)), 64)
+        self._branch: Recent[Path, str] = Recent(self._find_branch, 64)
 
     def tree(self, ref: str = "") -> FolderTree:
         return self._tree(self.home)
@@ -114,6 +114,9 @@ class FolderProject(Project):
             return tree
         tree = FolderTree(root, self._formats, lambda: self._nested(root), watch=self._watch)
         return self._trees.setdefault(root, tree)
+
+    def _find_branch(self, root: Path) -> str:
+        return branch_of(root.parents[len(self._below.parts) - 1] if self._below.parts else root)
 
     def _find_roots(self, _: None) -> list[Path]:
         common = common_dir(self._checkout)

@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ _FEW = 128
 """So many new folders are cheaper to poll than to give a group."""
 _POLLS_PER_STEP = 1000
 _SWEEPS_PER_STEP = 50
+_SWEEP_SECONDS = 3
+"""The least time from one slow round to the next."""
 
 _Changes = set[tuple[Any, str]]
 
@@ -48,6 +51,7 @@ class Watcher:
         self._groups: list[_Group] = []
         self._polled: deque[Folder] = deque()
         self._sweep: deque[Folder] = deque()
+        self._next_sweep = 0.0
         self.problem = ""
 
     def step(self) -> None:
@@ -146,7 +150,9 @@ class Watcher:
 
     def _poll(self) -> None:
         batch = _take(self._polled, _POLLS_PER_STEP)
-        self._sweep = self._sweep or deque(self._index.folders.values())
+        if not self._sweep and time.monotonic() >= self._next_sweep:
+            self._sweep = deque(self._index.folders.values())
+            self._next_sweep = time.monotonic() + _SWEEP_SECONDS
         self._index.poll(batch + _take(self._sweep, _SWEEPS_PER_STEP))
         self._polled += (folder for folder in batch if not folder.gone)
 

@@ -113,7 +113,10 @@ class Gateway:
             )
 
     async def run(self) -> None:
-        await asyncio.gather(self._follow_keys(), self._report_tokens(), self._expire())
+        if self._hub.settings.auth == "keys":  # which only a restart changes
+            await asyncio.gather(self._follow_keys(), self._report_tokens(), self._expire())
+        else:
+            await self._expire()
 
     async def _session_key(self, headers: Mapping[str, str]) -> keys.Key | None:
         try:
@@ -134,8 +137,7 @@ class Gateway:
     async def _follow_keys(self) -> None:
         with self._hub.store.signals.follow(keys.TOPIC) as changed:
             while True:
-                if self._hub.settings.auth == "keys":
-                    await self.keyring.refresh()
+                await self.keyring.refresh()
                 await changed()
 
     async def _report_tokens(self) -> None:
