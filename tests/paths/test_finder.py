@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from briefgate.paths import Frame
-from tests.paths.project import FILES, ROOT, WINDOWS, finder
+from tests.paths.project import FILES, ROOT, WINDOWS, finder, marked
 
 FRAGMENTS = [
     *FILES[:12],
@@ -144,3 +144,23 @@ def test_a_drive_path_is_inside_a_root_that_a_shell_spelled(root):
     frame = Frame(root, f"{root}/src")
     assert frame.inside("C:\\W\\shop\\src\\h.py") == "src/h.py"
     assert [frame.inside(path) for path in ("D:\\w\\shop\\a", "C:\\w\\shop2\\a")] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("/Users/dev/code/shop/src/api/h.py", ["src/api/h.py"]),
+        ("C:\\Users\\dev\\shop\\src\\api\\new\\x.py", ["src/api/new/x.py"]),
+        ("~/shop/docs/a.md", ["docs/a.md"]),
+        ("/home/dev/src/shop/go/main.go", ["go/main.go"]),
+        ("/home/dev/other/README.md", []),
+        ("/home/dev/other/src/main.c", []),
+        ("/etc/hosts.conf", []),
+        ("/usr/lib/python3/site-packages/x/billing/invoice.py", []),
+        ("../other/src/api/h.py", []),
+    ],
+)
+def test_with_no_known_root_a_full_path_is_placed_by_its_tail(path, expected):
+    rootless = finder(frame=Frame("", ""))
+    assert marked(rootless.in_call("read_file", json.dumps({"path": path}))) == expected
+    assert marked(rootless.in_prompt(f"Look at {path} first.")) == expected

@@ -20,6 +20,9 @@ _SCHEME = re.compile(r"[A-Za-z][\w+.-]+://")
 _NOT_IN_A_NAME = re.compile(rf"[\x00-\x1f\ud800-\udfff\ue000{UNKNOWN}]")
 _WILDCARD = re.compile(r"[*?\[]")
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
+_ABSOLUTE = re.compile(r"[/\\]|~/|[A-Za-z]:[/\\]")
+_INSTALLED = ("node_modules", "site-packages", "dist-packages")
+_DEEPEST_ROOT = 12
 _MOST_MATCHES = 64
 # Tree entries and shell tokens that one input may cost, however large the input or the tree.
 _EFFORT = 200_000
@@ -95,6 +98,8 @@ class Found:
         if not 0 < len(spelled) <= LONGEST_PATH or _SCHEME.match(spelled):
             return None
         path = self.frame.inside(spelled, base)
+        if path is None and not self.frame.root and _ABSOLUTE.match(spelled):
+            path = self._by_tail(self.frame.locate(spelled))
         if path is None or _NOT_IN_A_NAME.search(path):
             return None
         return self._recased(path) if self.frame.windows and not self.kind(path) else path
@@ -133,6 +138,16 @@ class Found:
             self._add_glob(path, write)
         elif write or has_extension(path) or self.is_anchored(spelled, base):
             self.add(path, write)
+
+    def _by_tail(self, full: str) -> str | None:
+        """Where the client's root is unknown: the longest tail whose first two names we have."""
+        names = full.split("/")[1:]
+        for start in range(1, min(len(names) - 1, _DEEPEST_ROOT)):
+            if names[start - 1] in _INSTALLED:
+                break
+            if self.kind("/".join(names[start : start + 2])):
+                return "/".join(names[start:])
+        return None
 
     def _add_glob(self, glob: str, write: bool) -> None:
         """A glob refers to the files that it matches; failing that, to its fixed folder."""

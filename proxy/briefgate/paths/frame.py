@@ -12,7 +12,7 @@ _MOUNT = re.compile(r"/(?:mnt/|cygdrive/)?([A-Za-z])(?:/|$)")
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """Where the client works. Without a `root`, only relative paths can be placed."""
+    """Where the client works. Without a `root`, `inside` can place only relative paths."""
 
     root: str
     cwd: str
