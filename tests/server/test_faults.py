@@ -7,6 +7,8 @@ import sqlite3
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -78,6 +80,23 @@ def test_an_unreachable_provider_gets_502(gate):
         assert status == 502
         assert "could not be reached" in message
         assert "secret" not in message + server.log
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "status"),
+    [
+        ("/v1/messages", {}, 413),
+        ("/v1/messages", {"origin": "https://elsewhere.example"}, 403),
+        ("/briefgate/api/nothing", {}, 404),
+    ],
+)
+def test_a_refusal_reaches_a_client_that_closes_after_one_request(gate, path, headers, status):
+    server = gate({"limits": {"max_body_mb": 1}})
+    with closing(HTTPConnection("127.0.0.1", server.port, timeout=30)) as connection:
+        connection.request("POST", path, b" " * (30 << 20), headers | {"connection": "close"})
+        reply = connection.getresponse()
+        assert reply.status == status
+        assert json.load(reply)["error"]["message"]
 
 
 def test_a_silent_provider_gets_504_or_ends_the_stream_with_an_error(gate, provider):

@@ -7,6 +7,7 @@ from briefgate.core.errors import Refusal
 from briefgate.core.trace import Trace
 from briefgate.server.address import read_address, read_headers, target_of
 from briefgate.server.client import AsgiClient
+from briefgate.server.lingering import lingering
 from briefgate.server.services import Services
 
 _OPEN = ("/healthz", "/readyz")
@@ -24,6 +25,7 @@ class Admission:
             scope["path"] in _OPEN and scope["method"] in ("GET", "HEAD")
         ):
             headers = scope["header_map"] = read_headers(scope)
+            receive, send = lingering(scope, headers, receive, send)
             try:
                 scope["caller"] = await self._gateway.admit(scope, headers)
             except Refusal as refusal:
