@@ -12,6 +12,11 @@ def _events(*events):
 _CALL = {"index": 0, "id": "c", "function": {"name": "f", "arguments": "{}"}}
 _USE = {"type": "tool_use", "id": "c", "name": "f", "input": {}}
 _ITEM = {"type": "function_call", "id": "i", "call_id": "c", "name": "f", "arguments": "{}"}
+_DELTAS = [
+    {"id": "c", "choices": [{"index": 0, "delta": {"content": "a", "reasoning": "b"}}]},
+    {"type": "response.output_text.delta", "output_index": 1, "content_index": 0, "delta": "a"},
+    {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": "a"}},
+]
 _HISTORIES = [
     {"messages": [{"role": "assistant", "tool_calls": [_CALL]}, {"role": "tool", "content": "r"}]},
     {"input": [_ITEM, {"type": "function_call_output", "output": [{"text": "r"}]}], "tools": [{}]},
@@ -25,7 +30,10 @@ INPUTS = {
         + _events({"choices": [{"delta": {"reasoning_details": [{}], "tool_calls": [_CALL]}}]}),
         b"\1" + _events({"type": "response.output_item.done", "output_index": 0, "item": _ITEM}),
         b"\2" + _events({"type": "content_block_start", "index": 0, "content_block": _USE}),
+        b"\2" + _events({"type": "content_block_delta", "index": {}}),
+        b"\1" + _events({"type": "response.output_item.added", "output_index": [], "item": _ITEM}),
     ],
+    "deltas": [bytes([n]) + _events(delta, delta) for n, delta in enumerate(_DELTAS)],
     "requests": [bytes([n]) + json.dumps(body).encode() for n, body in enumerate(_HISTORIES)],
     "tags": [b'\0a `b`\n```\nc\n```\n    d\n<context_update> {"e": "\\"f"}</context_update>'],
     "references": [

@@ -16,6 +16,7 @@ from briefgate.wire.placement import place_preface
 from briefgate.wire.rewrite import Additions, with_additions
 from briefgate.wire.values import Preface
 from tests.paths.project import WINDOWS, finder
+from tests.wire.test_plain import begun, understood
 
 REDACTOR = load_redactor("")
 FINDERS = [finder(), finder("claude"), finder("aider"), finder("codex", frame=WINDOWS)]
@@ -36,6 +37,17 @@ def streams(choice, data):
     assert b"".join(written) + framer.finish() == data
     assert reader.usage is not None
     reader.parts()
+
+
+def deltas(choice, data):
+    """Plain chunks mean the same, read together or one by one."""
+    name = list(DIALECTS)[choice % 3]
+    together, singly = begun(name), begun(name)
+    if together.is_plain(data):
+        together.read_plain(data)
+        for frame in sse.Framer().feed(data):
+            singly.read(frame)
+        assert understood(together) == understood(singly)
 
 
 def requests(choice, data):
@@ -102,7 +114,9 @@ def notes(choice, data):
             assert note.id in [each.id for each in after]
 
 
-TARGETS = {target.__name__: target for target in (streams, requests, tags, references, notes)}
+TARGETS = {
+    target.__name__: target for target in (streams, deltas, requests, tags, references, notes)
+}
 
 
 def run(name, data):

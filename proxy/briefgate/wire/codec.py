@@ -118,3 +118,7 @@ def as_str(value: Any) -> str:
 
 def as_int(value: Any) -> int:
     return value if isinstance(value, int) else 0
+
+
+def as_key(value: Any) -> int | str | None:
+    return value if isinstance(value, int | str) else None

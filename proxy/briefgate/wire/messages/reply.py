@@ -10,7 +10,7 @@ import msgspec
 
 from briefgate.core.values import Usage
 from briefgate.wire import sse
-from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str, dumps, try_loads
+from briefgate.wire.codec import Json, as_dict, as_int, as_key, as_list, as_str, dumps, try_loads
 from briefgate.wire.dialect import is_direct
 from briefgate.wire.messages.parts import kind_of, part_of
 from briefgate.wire.stream import Event, Piece, Reader, Writer
@@ -72,8 +72,10 @@ class MessagesReader(Reader):
     def _read(self, event: Event, data: Json) -> None:
         kind = data.get("type")
         if kind == "content_block_start":
-            self.blocks[data.get("index")] = self._open_block(as_dict(data.get("content_block")))
-        if piece := self.blocks.get(data.get("index")):
+            self.blocks[as_key(data.get("index"))] = self._open_block(
+                as_dict(data.get("content_block"))
+            )
+        if piece := self.blocks.get(as_key(data.get("index"))):
             self._read_block(event, data, piece)
         elif kind == "message_start":
             message = as_dict(data.get("message"))
@@ -147,7 +149,7 @@ class MessagesWriter(Writer[MessagesReader]):
         data = event.data or {}
         if event.closing and self.continuing:
             return b""
-        if piece := self.rounds[-1].blocks.get(data.get("index")):
+        if piece := self.rounds[-1].blocks.get(as_key(data.get("index"))):
             return self._write_block(event, data, piece)
         if data.get("type") == "message_start" and self.spliced:
             return b""

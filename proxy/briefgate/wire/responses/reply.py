@@ -13,7 +13,7 @@ from msgspec import UNSET, UnsetType
 
 from briefgate.core.values import Usage
 from briefgate.wire import sse
-from briefgate.wire.codec import Json, as_dict, as_int, as_list, as_str
+from briefgate.wire.codec import Json, as_dict, as_int, as_key, as_list, as_str
 from briefgate.wire.dialect import is_direct
 from briefgate.wire.responses import parts as items
 from briefgate.wire.stream import Event, Piece, Reader, Writer
@@ -74,7 +74,7 @@ class ResponsesReader(Reader):
 
     def output_of(self, data: Json) -> _Output | None:
         """The item that an event speaks of: by its index, or by its id where there is none."""
-        key = data.get("output_index", data.get("item_id"))
+        key = as_key(data.get("output_index", data.get("item_id")))
         return self._known.get(_identity(as_dict(data.get("item"))) if key is None else key)
 
     def _read(self, event: Event, data: Json) -> None:
@@ -88,7 +88,7 @@ class ResponsesReader(Reader):
                 self.failed = kind == "response.failed"
         elif kind in ("response.output_item.added", "response.output_item.done"):
             item, done = as_dict(data.get("item")), kind.endswith("done")
-            output = self.output_of(data) or self._add(item, data.get("output_index"))
+            output = self.output_of(data) or self._add(item, as_key(data.get("output_index")))
             self._read_item(event, output, item, done=done)
         elif kind == "error":
             self.failed = True
