@@ -24,6 +24,7 @@ from briefgate.upstream.base import Headers, Outbound, Reply, header
 from briefgate.upstream.echo import ECHO
 from briefgate.upstream.relay import CREDENTIALS, end_to_end, has_other_secrets
 from briefgate.wire import COUNTING_ROUTES, Dialect
+from briefgate.wire.meter import METERED_ROUTES, Meter, model_in
 
 _NOT_FORWARDED = (b"host", b"content-length", b"expect")
 _STORED_RESPONSE = re.compile(r"/v1/responses/([^/]+)")
@@ -99,7 +100,11 @@ class _Exchange:
                     await asyncio.to_thread(own_handles, services.planner.ledger, ask, [stored[1]])
                 if address.dialect:
                     self.trace.skip("the whole request", "its Content-Encoding is not one we read")
-                await self._relay_bytes(replace(outbound, body=body.take(), decode=False))
+                # A key is charged for its tokens, so then the reply has to be readable.
+                route = "/v1" + plain.rstrip("/").removeprefix("/v1")
+                metered = bool(self.caller.key_id) and route in METERED_ROUTES
+                self.trace.model = model_in(body.content)[:200] if metered else ""
+                await self._relay_bytes(replace(outbound, body=body.take(), decode=metered))
 
     async def _relay_model(
         self, dialect: Dialect, outbound: Outbound, body: Body, ask: Ask
@@ -134,15 +139,18 @@ class _Exchange:
         await asyncio.create_task(Rounds(turn, send, self.client).run())
 
     async def _relay_bytes(self, outbound: Outbound) -> None:
-        reply = await self.services.dispatch.send(outbound)
+        reply, meter = await self.services.dispatch.send(outbound), Meter()
         try:
             await self.client.start(
                 reply.status, reply.headers, header(reply.headers, b"content-length")
             )
             while chunk := await reply.read():
+                if outbound.decode:
+                    meter.feed(chunk)
                 await self.client.write(chunk)
             await self.client.end()
         finally:
+            self.trace.usage = meter.usage
             await reply.close()
 
     def _outbound(self) -> Outbound:

@@ -1,5 +1,6 @@
 """Who may do what, against a real gateway."""
 
+import gzip
 import re
 import sqlite3
 from contextlib import closing
@@ -11,7 +12,7 @@ from briefgate import create_app
 from tests.support.conversation import API_ERRORS, Conversation
 from tests.support.gate import Gate
 from tests.support.programs import eventually
-from tests.support.provider import Provider
+from tests.support.provider import Provider, Raw
 from tests.support.shop import API_BRIEF
 from tests.support.team import PROVIDER_KEY, SHOP, Person, http, team_config
 
@@ -192,3 +193,15 @@ def test_traces_and_ledger_records_expire_but_usage_stays(gate, tmp_path):
             query = f"SELECT count(*) FROM {table}"
             eventually(lambda query=query: database.execute(query).fetchone() == (0,))
     assert person.get("/briefgate/api/usage").json()[0]["requests"] == 1
+
+
+@pytest.mark.parametrize("route", ["completions", "embeddings"])
+def test_other_routes_that_spend_tokens_are_charged(team, provider, route):
+    reply = b'{"data": "\\"prompt_tokens\\": 1", "usage": {"prompt_tokens": 5000}}'
+    provider.script(Raw(gzip.compress(reply), headers={"content-encoding": "gzip"}))
+    person = Person(team, route, tokens_per_minute=1000)
+    body = {"model": "small", "input": "Hi"}
+    first, second = (person.request("POST", f"/v1/{route}", json=body) for _ in range(2))
+    assert (first.content, second.status_code) == (reply, 429)
+    [row] = eventually(lambda: person.request("GET", "/briefgate/api/usage").json())
+    assert (row["model"], row["input_tokens"]) == ("small", 5000)
