@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -12,6 +13,7 @@ import pytest
 
 from tests.support.conversation import API_ERRORS, Conversation
 from tests.support.gate import Gate
+from tests.support.programs import free_port
 from tests.support.provider import (
     Call,
     CustomCall,
@@ -65,6 +67,9 @@ def server(provider, tmp_path_factory):
             model("serial", "openai/local", parallel_tool_calls=False),
             model("keyed", "openai/local", api_key="os.environ/TEST_KEY"),
             model("dotenv", "openai/local", api_key="os.environ/DOTENV_KEY"),
+            model("absent", "openai/local", api_base=f"http://127.0.0.1:{free_port()}/v1"),
+            model("absent-claude", "anthropic/x", api_base=f"http://127.0.0.1:{free_port()}"),
+            model("impatient", "openai/local", timeout=0.5),
             model("pair", "openai/one"),
             model("pair", "openai/two"),
         ],
@@ -186,6 +191,17 @@ def test_a_malformed_request_is_the_clients_fault(server, provider, dialect, fie
     reply = post(server, dialect, **{field: value})
     assert reply.status_code == 400
     assert f"`{field}`" in reply.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("model", "status", "cause"),
+    [("absent", 502, "reached"), ("absent-claude", 502, "reached"), ("impatient", 504, "silent")],
+)
+def test_no_answer_gets_the_relays_status(server, provider, dialect, stream, model, status, cause):
+    provider.script(lambda request: time.sleep(1.5) or "Too late.")
+    reply = post(server, dialect, model=model, stream=stream)
+    assert reply.status_code == status
+    assert cause in reply.json()["error"]["message"]
 
 
 def test_a_full_context_is_worded_so_that_agents_compact(server, provider, dialect):

@@ -31,6 +31,8 @@ _OFFLINE = {
 }
 _METHODS = {"chat": "acompletion", "responses": "aresponses", "messages": "aanthropic_messages"}
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+# litellm gives these a 500, as though the provider had answered, and drops their cause.
+_UNREACHED = re.compile(r"Connection error|Cannot connect to host|Server disconnected")
 _WRAPPING = re.compile(r"^(?:(?:litellm\.)?\w+Error: )+|\n\nLiteLLM: .*", re.DOTALL)
 
 
@@ -187,7 +189,12 @@ def _plain(value: Any) -> Json:
 def _error_reply(dialect: str, error: Exception) -> Reply:
     import litellm
 
+    if isinstance(error, litellm.Timeout):
+        limit = "limits.upstream_silence_seconds, or the model's own `timeout`"
+        raise Refusal(504, f"The provider was silent for too long ({limit}).") from None
     status = getattr(error, "status_code", None)
+    if status == 500 and (cause := _UNREACHED.search(str(error))):
+        raise Refusal(502, f"The provider could not be reached: {cause[0].lower()}.") from None
     status = status if isinstance(status, int) and 400 <= status < 600 else 502
     body = DIALECTS[dialect].error(status, _message(error))
     if isinstance(error, litellm.ContextWindowExceededError):
