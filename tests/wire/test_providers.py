@@ -175,3 +175,22 @@ def test_a_route_with_more_in_front_is_briefed_and_keeps_its_path(site):
     http.post(site.url + path, json={"model": "m", "messages": [prompt]})
     assert site.provider.last.target == path
     assert API_BRIEF in site.provider.last.text
+
+
+def test_a_chat_provider_that_dies_after_its_finish_gives_no_clean_end(site):
+    site.provider.script(stream(chunk({"content": "Whole."}), chunk({}, "stop"), Die()))
+    with ask(site, stream=True) as reply:
+        assert b"Whole." in reply.read()
+    assert "broke off" in reply.text
+
+
+def test_a_last_message_gains_no_reasoning_field_from_a_hidden_round(site):
+    call = {"id": "a", "type": "function", "function": {"name": "Write", "arguments": WRITE}}
+    first = {"reasoning_content": "Hm.", "tool_calls": [call]}
+    for said in (first, {"content": "No."}, {"content": "Because."}):
+        choice = {"message": {"role": "assistant"} | said, "finish_reason": "stop"}
+        site.provider.script(whole(id="c", choices=[choice]))
+    talk = site.talk("chat")
+    talk.say("Go.")
+    talk.say("Why?")
+    assert site.provider.last.body["messages"][-2] == {"role": "assistant", "content": "No."}

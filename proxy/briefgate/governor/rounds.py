@@ -37,6 +37,7 @@ class Rounds:
         self._turn, self._send, self._client = turn, send, client
         self._writer = turn.dialect.writer(turn.own_tools, turn.options.continues)
         self._streaming = self._lively = False
+        self._sieve: Sieve | None = None
         self._keep_alive: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -66,7 +67,8 @@ class Rounds:
         """Relay one reply. Returns the next request, if there is to be one."""
         try:
             kind = header(reply.headers, b"content-type").lower()
-            is_stream = b"event-stream" in kind or (self._turn.stream and b"json" not in kind)
+            is_document = b"json" in kind or (self._streaming and b"html" in kind)
+            is_stream = b"event-stream" in kind or (self._turn.stream and not is_document)
             if reply.status == 200 and is_stream and (self._streaming or not self._writer.rounds):
                 return await self._relay_stream(reply)
             if not self._streaming:
@@ -95,7 +97,7 @@ class Rounds:
         if not self._streaming:
             self._streaming = True
             await self._client.start(reply.status, reply.headers)
-        sieve = Sieve(self._turn, self._writer)
+        sieve = self._sieve = Sieve(self._turn, self._writer)
         reader, broke = sieve.reader, None
 
         def tap(chunk: bytes) -> bool:
@@ -126,10 +128,11 @@ class Rounds:
         elif reader.ended:
             self._turn.trace.complete = True
             await self._relay_rest(reply, sieve)
-        elif not reader.complete and (self._writer.spliced or not reader.failed):
+        elif self._writer.spliced or not reader.failed:
             if broke:
                 raise broke
-            if not sieve.broken and (reader.recognised or not reader.spoke):
+            is_ours = self._writer.spliced or reader.recognised or not reader.spoke
+            if is_ours and not (reader.complete or sieve.broken):
                 raise Refusal(502, "The provider's stream ended before its reply did.")
         return following
 
@@ -173,7 +176,8 @@ class Rounds:
             while True:
                 self._lively = False
                 await asyncio.sleep(KEEP_ALIVE_SECONDS)
-                if not self._lively:
+                if self._sieve and not self._lively:
+                    self._sieve.catch_up()  # a keep-alive may be numbered after those events
                     await self._client.write(self._writer.keep_alive())
 
         self._keep_alive = self._keep_alive or asyncio.create_task(tick())

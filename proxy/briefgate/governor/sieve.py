@@ -62,7 +62,7 @@ class Sieve:
 
     async def feed(self, chunk: bytes) -> bytes:
         """What the client may have now."""
-        self._catch_up()
+        self.catch_up()
         self._frames += self._framer.feed(chunk)
         out = await self._pump()
         self._is_calm = self._framer.is_empty and not (self._queue or self.broken)
@@ -76,10 +76,10 @@ class Sieve:
 
     async def feed_end(self) -> bytes:
         """The stream has ended. A last event may lack its blank line; half of one is dropped."""
-        self._catch_up()
+        self.catch_up()
         if rest := self._framer.finish():
             self._frames.append(rest)
-            if self.reader.recognised and not self._released:
+            if (self.reader.recognised or self._writer.spliced) and not self._released:
                 with self._turn.trace.shield("reading the reply"):
                     event = self.reader.read(self._frames.pop())
                     if self.reader.complete or self.reader.failed:
@@ -88,7 +88,7 @@ class Sieve:
 
     async def settle(self) -> None:
         """The round is over: decide everything that is still open."""
-        self._catch_up()
+        self.catch_up()
         self._over = True
         for piece in self._filters:
             await self._cut_tags(piece)
@@ -100,7 +100,7 @@ class Sieve:
         self._released = True
         return await self._pump()
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         """Read what was waved through."""
         if self._unread:
             unread, self._unread = bytes(self._unread), bytearray()

@@ -121,7 +121,10 @@ class _Reply:
         self._waiting_since, content = time.monotonic(), self._response.content
         try:
             return await (read_past(content, heard) if tap else content.readany())
-        except _FAILURES as error:
+        # aiohttp raises RuntimeError if the connection closed while we held it back.
+        except (*_FAILURES, RuntimeError) as error:
+            if arrived := _arrived_before_failure(content):
+                return arrived
             raise _refusal(error, self._response.url, self._silence) from None
         finally:
             self._waiting_since = math.inf
@@ -137,6 +140,17 @@ class _Reply:
             self._timer = asyncio.get_running_loop().call_later(left, self._watch)
         else:
             self._response.content.set_exception(TimeoutError())
+
+
+def _arrived_before_failure(content: aiohttp.StreamReader) -> bytes:
+    """aiohttp reports a failure ahead of the bytes that came first, which may say what it was."""
+    if (error := content.exception()) is None:
+        return b""
+    content.set_exception(None)  # type: ignore[arg-type]
+    try:
+        return content.read_nowait()
+    finally:
+        content.set_exception(error)
 
 
 def _refusal(error: Exception, url: URL, silence: float) -> Refusal:

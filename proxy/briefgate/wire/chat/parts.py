@@ -43,10 +43,11 @@ def split(message: Json) -> list[Part]:
 def join(parts: list[Part], like: Json) -> Json:
     message = {key: value for key, value in like.items() if key not in THOUGHT_FIELDS}
     message.pop("tool_calls", None)
-    # Some providers want the reasoning field on every turn of calls, though it be empty.
-    message |= {key: "" for key in THOUGHT_FIELDS if isinstance(like.get(key), str)}
+    if has_calls := any(part.kind == "call" for part in parts):
+        # Some providers want the reasoning field on every turn of calls, though it be empty.
+        message |= {key: "" for key in THOUGHT_FIELDS if isinstance(like.get(key), str)}
     # Only a message with calls may have no content.
-    bare = like.get("content") != "" and any(part.kind == "call" for part in parts)
+    bare = has_calls and like.get("content") != ""
     message |= {"role": "assistant", "content": None if bare else ""}
     for part in parts:
         if part.kind == "thought":
