@@ -247,8 +247,9 @@ def test_a_failed_later_round_is_the_dialects_error_and_a_retry_works(site, dial
 @pytest.mark.parametrize("kind", ["text/html", "text/plain", "text/event-stream"])
 def test_a_later_round_that_is_not_of_the_dialect_is_an_error(site, dialect, kind):
     site.provider.script(["First.", write()], Raw(b"<html>Sign in</html>", content_type=kind))
-    with pytest.raises(API_ERRORS, match="provider"):
+    with pytest.raises(API_ERRORS, match="provider") as caught:
         site.talk(dialect, stream=True).say("Go.")
+    assert "invalid_request" not in f"{caught.value} {getattr(caught.value, 'body', '')}"
 
 
 def test_a_client_that_leaves_in_a_hidden_round_cancels_it_and_can_go_on(site, dialect):

@@ -229,5 +229,6 @@ class Writer(ABC, Generic[R]):
         error = as_dict(try_loads(body))
         if not as_str(as_dict(error.get("error")).get("message")):
             said = body[:500].decode(errors="replace")
-            error = self.error_body(status, f"The provider answered {status}: {said}")
+            message = f"The provider answered {status}: {said}"
+            error = self.error_body(status if status >= 400 else 502, message)
         return self.fail(error)
