@@ -78,9 +78,80 @@ def test_secret_names():
     assert [name for name in secret + plain if REDACTOR.is_secret_name(name)] == secret
 
 
+SECRET_NAMES = """
+    PGPASSWORD apiKeys API_TOKEN_PROD OPENAI_KEY STRIPE_KEY api_tokens accesstoken dbpassword
+    clientsecret SENDGRID_KEY_EU_2 github_tokens password_for_admin SECRET_KEY_BASE DB_PASS pass
+    AUTH_PROD token_count_api_key openaiapikey GITHUB_TOKEN_READONLY session_id PRIVATE_KEY_PEM
+"""
+ORDINARY_NAMES = """
+    author max_tokens input_tokens token_count tokenizer primary_key sort_key cache_key keyboard
+    secretary passwordless maxOutputTokens cache_read_input_tokens max_tokens_prod tokens_used keys
+    monkey key_points issueKey foreign_keys public_key token_type password_min_length secret_name
+    auth_method cookie_banner first_pass compass token_expires_at passwordless_login
+    input_tokens_details token_count_by_model sort_key_order
+"""
+
+
+@pytest.mark.parametrize("name", SECRET_NAMES.split())
+def test_a_secrets_name_is_known_however_it_is_put_together(name):
+    assert REDACTOR.is_secret_name(name)
+    assert REDACTOR.url(f"https://h/?{name}=x") == f"https://h/?{name}=[REDACTED]"
+
+
+@pytest.mark.parametrize("name", ORDINARY_NAMES.split())
+def test_an_ordinary_name_stays_visible(name):
+    assert not REDACTOR.is_secret_name(name)
+    assert REDACTOR.text(f"{name}=9f8e7d6c5b") == f"{name}=9f8e7d6c5b"
+
+
+@pytest.mark.parametrize("name", ["PGPASSWORD", "API_TOKEN_PROD", "OPENAI_KEY", "--db.apiKeys"])
+def test_an_assignment_goes_by_the_same_names(name):
+    assert REDACTOR.text(f"Set {name}=9f8e7d6c5b now") == f"Set {name}=[REDACTED] now"
+
+
+@pytest.mark.parametrize(
+    "password",
+    [
+        "%40bcdef1",
+        "%40b%",
+        "$3cret",
+        "$ecret",
+        "$Xk29fq",
+        "*hunter*",
+        "ab/cd+e=",
+        "/abc",
+        "{a1",
+        "[a1",
+        "${PW:-hunter2}",
+        "123456/a",
+    ],
+)
+def test_a_url_password_goes_whatever_it_holds(password):
+    assert REDACTOR.text(f"postgres://app:{password}@db/x") == "postgres://app:[REDACTED]@db/x"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        *(f"postgres://app:{each}@db/x" for each in ("${PASSWORD}", "$PASSWORD", "%PASSWORD%")),
+        *(f"postgres://app:{each}@db/a@b" for each in ("***", "$db_pass", "$S3_PW", "%s", "{pw}")),
+        *(f"postgres://app:{each}@db" for each in ("${{secrets.PW}}", "$(PW)", "<password>")),
+        *(f"https://host:{port}/a@b" for port in ("8080", "${PORT}", "$APP_PORT", "{port}")),
+        "http://[::1]:8080/a@b",
+        "file://C:/Users/a@b",
+        "git+ssh://git@example.com:acme/shop.git@v1",
+    ],
+)
+def test_placeholders_and_ports_are_not_passwords(url):
+    assert REDACTOR.text(url) == url
+
+
 @pytest.mark.parametrize(
     "unit",
-    ["sk-", "eyJ-", "://a:", "://", "token=", "token=a_", "Bearer ", BEGIN, "bgk_", "?a", " "],
+    [
+        *("sk-", "eyJ-", "://a:", "://", "token=", "token=a_", "Bearer ", BEGIN, "bgk_", "?a", " "),
+        *("key", "a_key=", "://a:b/", "://a:{"),
+    ],
 )
 def test_long_repetitive_text_is_read_in_linear_time(unit):
     """At this size, quadratic work would run into the suite's timeout."""

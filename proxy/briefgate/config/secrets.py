@@ -7,7 +7,9 @@ from msgspec import Struct, field
 
 from briefgate.config.documents import bundled_rules, convert, read_yaml
 from briefgate.core.errors import ConfigError
-from briefgate.core.redaction import Redactor, Secret
+from briefgate.core.redaction import Redactor, Secret, SecretNames
+
+_LISTS = ("names", "qualifiers", "suspects", "ordinary", "parameters")
 
 
 class _Pattern(Struct, forbid_unknown_fields=True):
@@ -18,6 +20,9 @@ class _Pattern(Struct, forbid_unknown_fields=True):
 class _Rules(Struct, forbid_unknown_fields=True):
     patterns: dict[str, _Pattern] = field(default_factory=dict)
     names: tuple[str, ...] = ()
+    qualifiers: tuple[str, ...] = ()
+    suspects: tuple[str, ...] = ()
+    ordinary: tuple[str, ...] = ()
     parameters: tuple[str, ...] = ()
 
 
@@ -27,21 +32,27 @@ def load_redactor(rules_dir: str = "") -> Redactor:
     if rules_dir and (own := Path(rules_dir) / "secrets.yaml").exists():
         files.append(own)
     secrets: dict[str, Secret] = {}
-    names: list[str] = []
-    parameters: list[str] = []
+    lists: dict[str, list[str]] = {key: [] for key in _LISTS}
     for file in files:
         rules = convert(read_yaml(file) or {}, _Rules, str(file))
         for name, rule in rules.patterns.items():
             pattern = _compile(rule.match, file, f"patterns.{name}.match")
             secrets[name] = Secret(pattern, tuple(hint.lower() for hint in rule.hints))
-        names += [_compile(f"(?:{name})", file, "names").pattern for name in rules.names]
-        parameters += [
-            _compile(f"(?:{name})", file, "parameters").pattern for name in rules.parameters
-        ]
-    return Redactor(
-        tuple(secrets.values()),
-        re.compile(rf"(?:\A|_)(?:{'|'.join(names)})(?:_?\d+)?\Z", re.IGNORECASE),
-        re.compile(rf"\A(?:{'|'.join(parameters)})\Z", re.IGNORECASE),
+        for key, patterns in lists.items():
+            patterns += (_compile(f"(?:{each})", file, key).pattern for each in getattr(rules, key))
+    return Redactor(tuple(secrets.values()), _names({k: "|".join(v) for k, v in lists.items()}))
+
+
+def _names(any_of: dict[str, str]) -> SecretNames:
+    def words(key: str, then: str) -> re.Pattern[str]:
+        return re.compile(rf"(?:\A|_)(?:{any_of[key]}){then}", re.IGNORECASE)
+
+    end = rf"(?:_?\d++|_(?:{any_of['qualifiers']})){{0,4}}\Z"
+    return SecretNames(
+        certain=words("names", end),
+        suspect=words("suspects", r"\d*+(?:_|\Z)"),
+        ordinary=words("ordinary", end),
+        parameters=re.compile(rf"\A(?:{any_of['parameters']})\Z", re.IGNORECASE),
     )
 
 

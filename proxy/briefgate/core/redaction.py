@@ -13,32 +13,41 @@ _USER = re.compile(r"\A(https?://)[^/?#]+@", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Secret:
-    """A kind of secret. With a group named `secret`, the rest of the match is kept."""
+    """A kind of secret. With a group named `secret`, the rest of the match is kept.
+    With one named `variable`, a match counts only if that is a secret's name."""
 
     pattern: re.Pattern[str]
     hints: tuple[str, ...] = ()
     """Lower-case words, one of which every match holds. They spare most texts the pattern."""
 
 
+@dataclass(frozen=True, slots=True)
+class SecretNames:
+    """Each is searched for in a name written in snake_case."""
+
+    certain: re.Pattern[str]
+    suspect: re.Pattern[str]
+    ordinary: re.Pattern[str]
+    """Clears a suspect, but never a name that is certain."""
+    parameters: re.Pattern[str]
+    """Secret only in a URL."""
+
+
 class Redactor:
     """Redacting text a second time changes nothing."""
 
-    def __init__(
-        self, secrets: tuple[Secret, ...], names: re.Pattern[str], parameters: re.Pattern[str]
-    ) -> None:
-        """`names` and `parameters` are searched for in a name written in snake_case."""
-        self.secrets, self._names, self._parameters = secrets, names, parameters
+    def __init__(self, secrets: tuple[Secret, ...], names: SecretNames) -> None:
+        self.secrets, self._names = secrets, names
 
     def adopt(self, other: "Redactor") -> None:
         """Take `other`'s rules, so that everything that holds this one follows a reload."""
         self.secrets, self._names = other.secrets, other._names
-        self._parameters = other._parameters
 
     def text(self, text: str) -> str:
         lowered = text.lower()
         for secret in self.secrets:
             if not secret.hints or any(map(lowered.__contains__, secret.hints)):
-                text = secret.pattern.sub(_hide, text)
+                text = secret.pattern.sub(self._hide, text)
         return text
 
     def url(self, url: str) -> str:
@@ -46,21 +55,26 @@ class Redactor:
 
         def hide(match: re.Match[str]) -> str:
             name = _snake_case(unquote_plus(match[1]))
-            secret = self._names.search(name) or self._parameters.search(name)
+            secret = self.is_secret_name(name) or self._names.parameters.search(name)
             return f"{match[1]}={REDACTED}" if secret else match[0]
 
         return self.text(_PARAMETER.sub(hide, _USER.sub(rf"\1{REDACTED}@", url)))
 
     def is_secret_name(self, name: str) -> bool:
         """Whether a variable, field or header of this name holds a secret."""
-        return bool(self._names.search(_snake_case(name)))
+        name, names = _snake_case(name), self._names
+        if names.certain.search(name):
+            return True
+        return bool(names.suspect.search(name)) and not names.ordinary.search(name)
 
-
-def _hide(match: re.Match[str]) -> str:
-    if match.groupdict().get("secret") is None:
-        return REDACTED if match[0] else ""
-    start, end = match.span("secret")
-    return match.string[match.start() : start] + REDACTED + match.string[end : match.end()]
+    def _hide(self, match: re.Match[str]) -> str:
+        groups = match.groupdict()
+        if groups.get("variable") and not self.is_secret_name(groups["variable"]):
+            return match[0]
+        if groups.get("secret") is None:
+            return REDACTED if match[0] else ""
+        start, end = match.span("secret")
+        return match.string[match.start() : start] + REDACTED + match.string[end : match.end()]
 
 
 def _snake_case(name: str) -> str:
