@@ -1,6 +1,7 @@
 import pytest
 
 from briefgate.core.errors import Forbidden, InvalidInput
+from briefgate.core.text import decode
 from briefgate.notes.promotion import add_to_brief
 
 
@@ -29,3 +30,20 @@ def test_nothing_is_written_outside_the_project(shop, tmp_path, folder):
 def test_a_folder_is_not_invented(shop):
     with pytest.raises(InvalidInput, match="--folder"):
         add_to_brief(shop, "auth", "x")
+
+
+@pytest.mark.parametrize("codec", ["cp1252", "utf-8", "utf-16"])
+def test_the_brief_reads_well_afterwards(shop, codec):
+    (brief := shop / "_CONTEXT.md").write_bytes("Règle\r\n".encode(codec))
+    add_to_brief(shop, "", "Coûts en €")
+    assert decode(brief.read_bytes()) == "Règle\n\n- Coûts en €\n"
+
+
+@pytest.mark.parametrize(
+    "data", ["价格以分为单位\n".encode("gbk"), "Rule\n".encode("utf-16") + b"Use cents\n"]
+)
+def test_a_brief_that_could_not_carry_the_note_is_left_alone(shop, data):
+    (brief := shop / "_CONTEXT.md").write_bytes(data)
+    with pytest.raises(InvalidInput, match="UTF-8"):
+        add_to_brief(shop, "", "Round down")
+    assert brief.read_bytes() == data

@@ -57,7 +57,7 @@ def miscased(
 
 def _of_rule(rule: Rule, mentions: Mentions, settings: BriefSettings) -> Iterator[Problem]:
     for kind, fault in rule.faults:
-        yield Problem(fault.what, kind, fault.why)
+        yield Problem(fault.what, kind, fault.why, "warning" if kind == "encoding" else "error")
     for brief in rule.briefs:
         if brief.size > settings.budget_kb * 1024:
             yield Problem(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from briefgate.briefs.markup import Fields, imports, only_imports, split_front_matter
 from briefgate.config.formats import Formats
 from briefgate.core.lru import LRU
-from briefgate.core.text import decode
+from briefgate.core.text import decode_with_doubt
 from briefgate.core.values import fingerprint
 from briefgate.projects import ProjectTree, Unreadable
 
@@ -21,6 +21,8 @@ class Document:
     fields: Fields
     imports: tuple[str, ...]
     only_imports: bool
+    guessed: bool
+    """Its encoding is in doubt, though most of it reads well."""
 
 
 class Documents:
@@ -41,13 +43,27 @@ class Documents:
         )
 
     def _parse(self, path: str, data: bytes) -> Document:
-        try:
-            text = decode(data)
-        except ValueError:
-            raise Unreadable("holds binary data, not text") from None
+        text, guessed = _text(data)
         fields, body = split_front_matter(text)
         # Elsewhere, front matter is part of what the author wrote, and a brief is sent whole.
         if self._keys & fields.keys() or any(each in f"/{path}" for each in self._rule_folders):
             text = body
         text = re.sub(r"\A\s*\n", "", text.rstrip())
-        return Document(path, text, fingerprint(text), fields, imports(text), only_imports(text))
+        version = fingerprint(text)
+        return Document(path, text, version, fields, imports(text), only_imports(text), guessed)
+
+
+def _text(data: bytes) -> tuple[str, bool]:
+    """The text, and whether its encoding was guessed. Raises Unreadable."""
+    try:
+        reading = decode_with_doubt(data)
+    except ValueError:
+        raise Unreadable(
+            "holds binary data, or text in more than one encoding; save it as UTF-8 text"
+        ) from None
+    if reading.is_garbled:
+        raise Unreadable(
+            "is in an encoding that cannot be told, or in more than one; "
+            "open it in the encoding it was written in, and save it as UTF-8"
+        )
+    return reading.text, reading.doubtful > 0

@@ -8,6 +8,7 @@ from briefgate.briefs.brief import Brief
 from briefgate.briefs.documents import Document, Documents
 from briefgate.briefs.globs import matcher
 from briefgate.config.formats import Format, Source
+from briefgate.core.text import GUESSED
 from briefgate.core.trace import Skip
 from briefgate.projects import ProjectTree, Unreadable
 from briefgate.projects.tree import join, normal, parent
@@ -101,6 +102,8 @@ def _gather(
 ) -> None:
     """Add `document` and its imports, each as a brief of its own: so none is ever sent twice."""
     seen.add(document.path)
+    if document.guessed:
+        rule.faults.append(("encoding", Skip(document.path, GUESSED)))
     position, found = len(rule.briefs), 0
     for written in document.imports if depth or len(seen) > 1 else ():
         path = normal(posixpath.normpath(posixpath.join(parent(document.path), written)))

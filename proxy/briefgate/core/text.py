@@ -1,46 +1,31 @@
 """Text as people save it, and text that must stay inert inside a prompt."""
 
-import codecs
 import re
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
+from briefgate.core.encoding import Reading, read
+
+GUESSED = (
+    "is not all UTF-8, so its encoding was guessed and some of it may be garbled; "
+    "open it in the encoding it was written in, and save it as UTF-8"
 )
+"""Follows the name of a file that has doubtful characters."""
+
 _BANNER = re.compile(r"\*(?=\*\*)")
 _TAG = re.compile(r"<(?=\s*/?\s*(?:context_update|briefgate|system))", re.IGNORECASE)
 
 
-def detect_encoding(data: bytes) -> tuple[bytes, str]:
-    """The byte-order mark (or b"") and the codec of a text file."""
-    for mark, codec in _MARKS:
-        if data.startswith(mark):
-            return mark, codec
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if max(even, odd) * 4 > len(data) > 1 and min(even, odd) * 8 < max(even, odd):
-        return b"", "utf-16-be" if even > odd else "utf-16-le"
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        # One damaged byte does not make the rest of a UTF-8 file Windows-1252.
-        readable = data.decode(errors="ignore")
-        lost = len(data) - len(readable.encode())
-        if sum(not char.isascii() for char in readable) < lost:
-            return b"", "cp1252"
-    return b"", "utf-8"
-
-
 def decode(data: bytes) -> str:
     """A text file's content with `\\n` line ends. Raises ValueError if it is not text."""
-    mark, codec = detect_encoding(data)
-    text = data[len(mark) :].decode(codec, "replace").lstrip("\ufeff").rstrip("\0\x1a")
+    return decode_with_doubt(data).text
+
+
+def decode_with_doubt(data: bytes) -> Reading:
+    """Like `decode`, for text that a model will take as instruction."""
+    text, doubtful = read(data)
+    text = text.lstrip("\ufeff").rstrip("\0\x1a")
     if "\0" in text:
         raise ValueError("it holds binary data, not text")
-    return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+    return Reading(re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text, doubtful)
 
 
 def inert(text: str) -> str:

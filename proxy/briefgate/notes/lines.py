@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from briefgate.core.text import detect_encoding
+from briefgate.core.encoding import detect_encoding
 
 _LINE = re.compile(r"[^\r\n]*(?:\r*\n|\r)|[^\r\n]+")
 _OPENING = re.compile(r" {0,3}(?:(`{3,})[^`]*\Z|(~{3,})|<!--)")
@@ -31,7 +31,6 @@ class Spelling:
 def split(data: bytes) -> tuple[Spelling, list[str]]:
     """Each line keeps its own ending. Raises ValueError if `data` is not text."""
     mark, codec = detect_encoding(data)
-    codec = "utf-8" if codec == "cp1252" else codec
     text = data[len(mark) :].decode(codec, Spelling(mark, codec).errors)
     if re.search("\0[^\0\r\n]", text):  # NULs that pad a line's end are an editor's doing
         raise ValueError("it holds binary data")

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from briefgate.core.errors import Forbidden, InvalidInput, Unavailable
+from briefgate.core.text import decode, decode_with_doubt
 from briefgate.notes.disk import write_new
 from briefgate.notes.lines import readable, split
 from briefgate.notes.note import words
 
 BRIEF = "_CONTEXT.md"
+
+_UNREADABLE = f"{BRIEF} is in an unknown encoding, or in several. Save it as UTF-8 first."
 
 
 class Promoted(NamedTuple):
@@ -46,12 +49,29 @@ def add_to_brief(root: Path, folder: str, text: str) -> Promoted:
 def _append(brief: Path, data: bytes, text: str) -> None:
     try:
         spelling, lines = split(data)
+        before = decode_with_doubt(data)
     except ValueError as error:
-        raise InvalidInput(f"{BRIEF} is not text ({error}). Save it as UTF-8.") from None
+        raise InvalidInput(
+            f"{BRIEF} is not text in one encoding ({error}). Save it as UTF-8."
+        ) from None
+    if before.is_garbled:
+        raise InvalidInput(_UNREADABLE)
     if any(words(readable(line)) == words(text) for line in lines):
         return
     if lines and (last := readable(lines[-1])).strip() and not last.startswith("- "):
         lines.append(spelling.newline)
     lines.append(f"- {text}{spelling.newline}")
+    content = spelling.join(lines)
+    # The note is deleted next, so the brief must be seen to carry it.
+    if not _reads_as(content, before.text, text):
+        raise InvalidInput(_UNREADABLE)
     staged = brief.with_name(f".{BRIEF}.{secrets.token_hex(4)}")
-    write_new(staged, spelling.join(lines), like=brief).replace(brief)
+    write_new(staged, content, like=brief).replace(brief)
+
+
+def _reads_as(content: bytes, start: str, added: str) -> bool:
+    try:
+        text = decode(content)
+    except ValueError:
+        return False
+    return text.startswith(start) and added in text
