@@ -84,3 +84,9 @@ def test_coverage(make_tree):
         FolderCoverage("src/api", 2, 2, ["src/api/_CONTEXT.md"]),
         FolderCoverage("web", 2, 1, [".cursor/rules/js.mdc"]),
     ]
+
+
+def test_coverage_leaves_out_our_own_folders(make_tree):
+    files = [".briefgate/config.yaml", "team/notes/default/CONTEXT.md", "team/notes2/a.py"]
+    tree = make_tree(dict.fromkeys(files, ""))
+    assert coverage(Briefs(FORMATS), tree, SETTINGS, "./team/notes/").files == 1

@@ -45,3 +45,10 @@ def test_it_writes_nowhere_else(shop, tmp_path, obstacle):
     result = briefgate("init", "--root", write(shop, {".briefgate": obstacle}))
     assert result.exit_code == 1 and ".briefgate" in result.stderr
     assert not list(outside.iterdir())
+
+
+def test_it_does_not_suggest_the_notes_folder(shop, tmp_path):
+    commit(shop, {"notes/default/CONTEXT.md": "x"})
+    config = write(tmp_path, {"config.yaml": "notes: {dir: notes}"}) / "config.yaml"
+    suggestions = as_json("init", "--root", shop, "--config", config)["suggestions"]
+    assert [each["folder"] for each in suggestions] == ["src"]

@@ -1,11 +1,13 @@
 """How much of a tree its briefs cover."""
 
+import posixpath
 from dataclasses import dataclass
 
 from briefgate.briefs.search import Briefs
+from briefgate.config.loader import REPOSITORY_FILE
 from briefgate.config.settings import BriefSettings
 from briefgate.projects import ProjectTree
-from briefgate.projects.tree import join
+from briefgate.projects.tree import join, lineage, parent
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +27,19 @@ class Coverage:
     folders: list[FolderCoverage]
 
 
-def coverage(briefs: Briefs, tree: ProjectTree, settings: BriefSettings) -> Coverage:
+def is_ours(folder: str, notes_dir: str) -> bool:
+    """Whether it holds briefgate's own settings or notes, for which nobody writes a brief."""
+    ours = (parent(REPOSITORY_FILE), posixpath.normpath(notes_dir.replace("\\", "/")))
+    return any(each in ours for each in lineage(folder))
+
+
+def coverage(
+    briefs: Briefs, tree: ProjectTree, settings: BriefSettings, notes_dir: str = ""
+) -> Coverage:
     folders = []
     for folder, names in tree.walk():
+        if is_ours(folder, notes_dir):
+            continue
         paths = [join(folder, name) for name in names if name != ".git"]
         covered: set[str] = set()
         governing: dict[str, None] = {}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from briefgate.briefs.coverage import is_ours
 from briefgate.briefs.search import Briefs
 from briefgate.config.settings import BriefSettings
 from briefgate.projects import ProjectTree
@@ -24,7 +25,7 @@ class Suggestion:
 
 
 def suggest(
-    root: Path, briefs: Briefs, tree: ProjectTree, settings: BriefSettings
+    root: Path, briefs: Briefs, tree: ProjectTree, settings: BriefSettings, notes_dir: str
 ) -> Iterator[Suggestion]:
     """The busiest folders first. A brief in the root is too general to count for those below."""
     history = _history(root)
@@ -35,7 +36,7 @@ def suggest(
             commits[folder] += 1
             authors.setdefault(folder, set()).add(author)
     for folder in sorted(commits, key=lambda each: (-commits[each], -len(authors[each]), each)):
-        if "/." in f"/{folder}" or not tree.children(folder):
+        if "/." in f"/{folder}" or is_ours(folder, notes_dir) or not tree.children(folder):
             continue
         found = briefs.for_path(tree, folder, settings).briefs
         if not any(brief.folder or not folder for brief in found):

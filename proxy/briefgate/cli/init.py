@@ -58,15 +58,14 @@ def _set_up(root: Path, flags: Flags) -> dict[str, Any]:
         text = _TEMPLATE.format(known=", ".join(formats.formats), formats=", ".join(wanted))
         created = _create(root, text)
         own = project.settings.briefs
+        busiest = suggest(root, briefs, tree, own, settings.notes.dir)
         return {
             "config": str(root / REPOSITORY_FILE),
             "created": created,
             "formats": own.formats,
             "found": found,
             "problems": project.faults,
-            "suggestions": list(
-                map(asdict, islice(suggest(root, briefs, tree, own), _SUGGESTIONS))
-            ),
+            "suggestions": list(map(asdict, islice(busiest, _SUGGESTIONS))),
         }
 
 
