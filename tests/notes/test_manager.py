@@ -191,3 +191,20 @@ def test_a_file_with_none_of_our_headings_gets_the_documented_one(tmp_path):
     manager.context_file.write_text("# Mine\n")
     manager.update_from_result(ContextUpdate(discoveries=["Clocks drift"]))
     assert manager.get_global_context().startswith("# Mine\n\n## Critical Discoveries\n- [")
+
+
+def test_without_a_manifest_the_workflows_status_is_only_what_was_stated(manager):
+    manager.update_component_status("auth", "COMPLETE")
+    assert "Status: IN_PROGRESS\nComponents: 1/1 complete" in manager.get_global_context()
+    manager.update_from_result(ContextUpdate(status="COMPLETE"))
+    manager.update_component_status("api", "IMPLEMENTING")
+    assert "Status: COMPLETE\nComponents: 1/2 complete" in manager.get_global_context()
+
+
+def test_an_open_blocker_keeps_a_workflow_from_completing(manager):
+    manager.initialize(Manifest("shop", [{"id": "auth", "file": "src/auth"}]))
+    manager.update_from_result(ContextUpdate(blockers=["Staging is down"]))
+    manager.update_component_status("auth", "COMPLETE")
+    assert "Status: IN_PROGRESS\nComponents: 1/1 complete" in manager.get_global_context()
+    manager.update_from_result(ContextUpdate(resolved=["Staging is down"]))
+    assert "Status: COMPLETE\n" in manager.get_global_context()

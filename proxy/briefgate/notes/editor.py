@@ -133,17 +133,22 @@ class Editor:
         context = self.draft.edit(CONTEXT)
         status = context.field("Status") or IN_PROGRESS
         complete, total = count_complete(self.draft)
-        if total and status in (IN_PROGRESS, COMPLETE):
-            status = COMPLETE if complete == total else IN_PROGRESS
+        # Without a manifest, the components seen so far may be only the first of many.
+        known = self.draft.manifest.components and not self.draft.problem
+        if known and status in (IN_PROGRESS, COMPLETE):
+            status = COMPLETE if complete == total and not self._blockers() else IN_PROGRESS
         context.set_field("Status", status)
         if not self.draft.problem:
             context.set_field("Components", f"{complete}/{total} complete")
         context.set_field("Last updated", now())
 
+    def _blockers(self) -> list[Note]:
+        documents = map(self.draft.document, self.draft.current())
+        return [blocker for document in documents for blocker in document.notes(Kind.BLOCKER)]
+
     def _blockers_named(self, request: Note) -> list[Note]:
         """By id or by text; failing that, the one blocker whose text holds or is held in it."""
-        documents = map(self.draft.document, self.draft.current())
-        blockers = [blocker for document in documents for blocker in document.notes(Kind.BLOCKER)]
+        blockers = self._blockers()
         if by_id := [blocker for blocker in blockers if blocker.id == request.words]:
             return by_id
         blockers = [b for b in blockers if not request.branch or b.branch in ("", request.branch)]
