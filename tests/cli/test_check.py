@@ -25,6 +25,13 @@ def test_a_sound_project_passes_with_its_coverage(shop):
         ({".briefgate/config.yaml": "briefs: {inherrit: true}"}, "Did you mean `inherit`?"),
         ({".briefgate/config.yaml": "upstreams: {}"}, "ignored: upstreams"),
         ({".briefgate/default/plan.yaml": "a: ["}, "plan.yaml"),
+        ({".briefgate/default/plan.yml": ""}, "plan.yml is not read under that name"),
+        ({".briefgate/a/Nodes.yaml": "", ".gitignore": ".briefgate/"}, "rename it to nodes.yaml"),
+        ({".briefgate/default/description.yaml.txt": ""}, "rename it to description.yaml"),
+        ({".briefgate/default/Manifest.json": ""}, "rename it to manifest.json"),
+        ({".briefgate/config.yml": ""}, "rename it to config.yaml"),
+        ({".briefgate/plan.yaml": ""}, "move it to .briefgate/default/plan.yaml"),
+        ({".briefgate/default/variables.yaml": "a: Цены".encode("cp1251")}, "was guessed"),
         ({".briefgate/default/manifest.json": "{"}, "manifest.json"),
         ({"\x1b[2J/_CONTEXT.md": ""}, "\\x1b[2J/_CONTEXT.md is empty"),
     ],
@@ -45,3 +52,23 @@ def test_bad_settings_are_reported_as_json_too(shop, tmp_path, text):
     config = write(tmp_path, {"config.yaml": text}) / "config.yaml"
     report = as_json("check", "--root", shop, "--config", config)
     assert not report["ok"] and report["problems"][0]["kind"] == "config"
+
+
+def test_a_guessed_encoding_is_a_warning_and_windows_1252_is_not(shop):
+    write(shop, {"src/_CONTEXT.md": "Règle: coûts en €".encode("cp1252")})
+    assert briefgate("check", "--root", shop, "--strict").exit_code == 0
+    write(shop, {"src/_CONTEXT.md": "Keep prices in whole cents: 规则".encode("gbk")})
+    [problem] = as_json("check", "--root", shop)["problems"]
+    assert (problem["kind"], problem["severity"]) == ("encoding", "warning")
+
+
+def test_notes_do_not_count_in_coverage(shop):
+    before = as_json("check", "--root", shop)["coverage"]
+    assert briefgate("notes", "add", "Prices are cents", "--root", shop).exit_code == 0
+    assert as_json("check", "--root", shop)["coverage"] == before
+
+
+def test_other_files_may_lie_beside_the_spec_files(shop):
+    names = ("plan.md", "plan.yaml", "plan.json", "plan.yaml.bak", "other.yml")
+    write(shop, {f".briefgate/default/{name}": "" for name in names})
+    assert as_json("check", "--root", shop)["problems"] == []

@@ -105,3 +105,14 @@ def test_a_repository_may_set_only_how_it_is_briefed(load):
     assert (after.briefs.inherit, after.briefs.budget_kb, after.notes.enabled) == (True, 9, False)
     assert (after.notes.dir, after.upstreams) == (".briefgate", before.upstreams)
     assert refused == ["upstreams", "notes.dir"]
+
+
+def test_rules_that_would_go_unread_are_an_error(load, tmp_path):
+    assert not Path(load("").rules_dir).exists()
+    with pytest.raises(ConfigError, match=r"`rules_dir` is wrong.*team is not a folder"):
+        load("rules_dir: team")
+    (tmp_path / "team").mkdir()
+    assert load("rules_dir: team").rules_dir == str(tmp_path / "team")
+    (tmp_path / "team/secrets.yml").touch()
+    with pytest.raises(ConfigError, match=r"rename it to secrets\.yaml"):
+        load("rules_dir: team")

@@ -57,7 +57,7 @@ def test_a_wrong_setting_stops_start_up(tmp_path, shop, provider, config, said):
 def test_settings_and_rules_reload_and_a_bad_edit_keeps_the_last_good_ones(
     gate, provider, tmp_path
 ):
-    rules = tmp_path / "rules"
+    (rules := tmp_path / "rules").mkdir()
     server = gate({"rules_dir": str(rules)})
 
     def seen(system="You are a coding agent."):

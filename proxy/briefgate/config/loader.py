@@ -17,6 +17,7 @@ import platformdirs
 from msgspec.structs import replace
 
 from briefgate.config.documents import convert, parse_yaml, read_yaml
+from briefgate.config.misnamed import meant_as, names_in
 from briefgate.config.settings import ProjectSource, Settings, Upstream, Upstreams
 from briefgate.core.errors import ConfigError
 from briefgate.core.values import DEFAULT
@@ -57,7 +58,7 @@ def load_settings(flags: Flags) -> Settings:
         auth=settings.auth if flags.private is None else "none",
         listen=replace(settings.listen, host=flags.host or settings.listen.host, port=port),
         state_dir=_absolute(flags.state_dir, Path()) if flags.state_dir else _absolute(state, base),
-        rules_dir=_absolute(settings.rules_dir or str(_user_folder() / "rules"), base),
+        rules_dir=_rules_dir(settings.rules_dir, base),
         upstreams=Upstreams(**{name: _upstream(settings, name, flags) for name in _PROVIDERS}),
         projects=_projects(settings, flags.root, base),
         discover=tuple(_absolute(folder, base) for folder in settings.discover),
@@ -103,6 +104,22 @@ def _user_folder() -> Path:
 
 def _absolute(path: str, base: Path) -> str:
     return os.path.normpath((base / Path(path).expanduser()).absolute())
+
+
+def _rules_dir(given: str, base: Path) -> str:
+    """Rules that went unread would let a team's secrets through, so a slip here is an error."""
+    folder = Path(_absolute(given or str(_user_folder() / "rules"), base))
+    if given and not folder.is_dir():
+        raise ConfigError(
+            f"`rules_dir` is wrong. {folder} is not a folder. Create it, or remove the key."
+        )
+    names = names_in(folder)
+    for name in names:
+        if (right := meant_as(name, ("secrets.yaml", "formats.yaml"))) and right not in names:
+            raise ConfigError(
+                f"`rules_dir`: {folder / name} is not read under that name; rename it to {right}"
+            )
+    return str(folder)
 
 
 def _prepare(value: Any, file: str, key: str = "") -> Any:
