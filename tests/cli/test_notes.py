@@ -91,3 +91,25 @@ def test_share_makes_git_see_the_notes(notes, shop):
     notes("share")
     assert "default/CONTEXT.md" in git(shop, "status", "--porcelain", "--untracked-files=all")
     assert ".work" not in git(shop, "status", "--porcelain", "--untracked-files=all")
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_path_is_read_as_its_user_means_it(notes, gate, shop, monkeypatch, remote):
+    if remote:
+        server = gate({"auth": "keys", "projects": {"shop": {"git": str(shop), "ref": "main"}}})
+        monkeypatch.setenv("BRIEFGATE_GATEWAY", server.url)
+        monkeypatch.setenv("BRIEFGATE_KEY", Person(server, "member").key)
+    monkeypatch.chdir(shop / "src/auth")
+    (shop / "src/auth/unpushed.py").touch()
+    paths = ["login.py", ".", "../auth/", "unpushed.py", "src/auth/login.py", shop / "src/auth"]
+    for number, path in enumerate(paths):
+        said = notes(f"add -k blocker 'Fault {number}' --path {path}")
+        assert "to src/auth." in said and "Warning" not in said
+
+    said = notes("add 'Not written yet' --path new.py")
+    assert "to src/auth." in said and "src/auth/new.py does not exist" in said
+    assert "in no component" in notes("add 'For everyone' --path ../main.py")
+    assert "matches nothing" in notes("add -k blocker Lost --path src/auht/login.py", 1)
+    assert "matches nothing" in notes("add -k blocker Lost --path ../auht", 1)
+    assert "outside the project" in notes(f"add -k blocker Lost --path {shop.parent}", 1)
+    assert "Lost" not in notes("show")

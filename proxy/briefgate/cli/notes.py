@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 import click
 
-from briefgate.cli import notes_checkout
+from briefgate.cli import notes_checkout, notes_path
 from briefgate.cli.api import Api, Target, open_api, target_options
+from briefgate.cli.terminal import printable
 from briefgate.core.text import one_line
 from briefgate.notes.layout import progress
 from briefgate.notes.manifest import parse_manifest
@@ -70,7 +71,7 @@ def show(target: Target, component: str, kind: str, archived: bool, as_json: boo
 @click.argument("text", nargs=-1, required=True)
 @click.option("--kind", "-k", type=_kind, default="discovery", show_default=True)
 @_component
-@click.option("--path", help="Take the component from this path, given from the project's root.")
+@click.option("--path", help="Take the component from this file or folder.")
 @click.option("--branch", default="", help="Keep a blocker or hand-off to this branch.")
 @target_options
 def add(
@@ -80,13 +81,16 @@ def add(
     key, note = _KINDS[kind][0], " ".join(text)
     update = {key: note if kind in ("handoff", "summary") else [note], "component": component}
     with open_api(target) as api:
+        located = notes_path.locate(api, target, path) if path and not component else None
         recorded = api.json(
             "POST",
             _notes(api),
             update,
-            params={"path": path} if path else None,
+            params={"path": located.path} if located else None,
             headers={"x-briefgate-ref": quote(branch)},
         )
+    if located and located.warning:
+        click.echo(f"Warning: {printable(located.warning)}", err=True)
     if not recorded["ids"]:
         click.echo("Nothing added: that is already noted, or says nothing.")
         return

@@ -95,3 +95,9 @@ def test_the_summary_model_is_asked_through_the_upstream(gate, provider, shop):
     context = shop / ".briefgate" / "default" / "CONTEXT.md"
     eventually(lambda: "Digest: Mostly numbered facts." in context.read_text())
     assert provider.last.body["model"] == "small"
+
+
+def test_a_full_path_inside_the_project_is_taken(gate, shop):
+    query = {"path": str(shop / "src/auth/login.py")}
+    added = http.request("POST", gate().url + LOCAL, json={"blockers": ["Red"]}, params=query)
+    assert added.json()["component"] == "src/auth"

@@ -1,7 +1,7 @@
 """A workflow's notes. Any key reads, adds and resolves; only an admin's curates."""
 
 from dataclasses import replace
-from posixpath import dirname, normpath
+from posixpath import dirname
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,6 +14,8 @@ from briefgate.notes.components import check_component
 from briefgate.notes.listing import State, describe
 from briefgate.notes.note import Kind, Note, safe
 from briefgate.notes.promotion import BRIEF, add_to_brief
+from briefgate.notes.work import choose_component
+from briefgate.projects import Hints
 from briefgate.projects.folder_project import FolderProject
 from briefgate.server.api.handling import WORKFLOW, Call, endpoint
 
@@ -49,10 +51,21 @@ def add_notes(call: Call) -> dict[str, Any]:
     return {key: getattr(recorded, key) for key in keys}
 
 
-def get_context(call: Call) -> dict[str, str]:
+def get_context(call: Call) -> dict[str, Any]:
     """The notes that a conversation about the given paths is told."""
-    entries = _notebook(call).entries(call.actor, _work(call))
-    return {"text": assemble(entries)}
+    notebook, work, tree = _notebook(call), _work(call), call.project.tree()
+    manifest = notebook.read().manifest
+    planned = {listed.file for listed in manifest.components}
+    paths = [
+        {
+            "path": item.path,
+            "component": choose_component([item], manifest),
+            "known": item.path in planned or tree.kind(item.path) is not None,
+            "folder_exists": tree.kind(dirname(item.path)) == "dir",
+        }
+        for item in work
+    ]
+    return {"text": assemble(notebook.entries(call.actor, work)), "paths": paths}
 
 
 def get_files(call: Call) -> dict[str, Any]:
@@ -140,12 +153,10 @@ def _notebook(call: Call) -> Notebook:
 
 
 def _work(call: Call) -> list[Work]:
-    work = []
+    work, project = [], call.project
     for given in call.request.query_params.getlist("path"):
-        path = normpath(given.replace("\\", "/"))
-        if path.startswith("/") or path.partition("/")[0] == "..":
+        if (path := project.place(Hints()).frame.inside(given)) is None:
             raise InvalidInput(f"`path` is wrong. Give {given!r:.100} from the project's root.")
-        path, project = "" if path == "." else path, call.project
         found = call.services.hub.briefs.for_path(project.tree(), path, project.settings.briefs)
         work.append(Work(path, max((brief.folder for brief in found.briefs), key=len, default="")))
     return work
