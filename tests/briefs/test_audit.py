@@ -3,7 +3,7 @@ import pytest
 from briefgate.briefs import Briefs
 from briefgate.briefs.audit import audit
 from briefgate.briefs.coverage import FolderCoverage, coverage
-from briefgate.config.settings import BriefSettings
+from briefgate.config.settings import BriefSettings, NoteSettings, Settings
 from tests.projects.building import FORMATS, Link
 
 SETTINGS = BriefSettings(formats=("context", "agents", "cursor"), budget_kb=1)
@@ -78,7 +78,8 @@ def test_words_that_are_not_missing_files(gone):
 
 def test_coverage(make_tree):
     rules = {".cursor/rules/js.mdc": "---\nglobs: *.js\n---\nJS", "src/api/_CONTEXT.md": "API"}
-    report = coverage(Briefs(FORMATS), make_tree(CODE | rules | {"web/a.css": ""}), SETTINGS)
+    tree = make_tree(CODE | rules | {"web/a.css": ""})
+    report = coverage(Briefs(FORMATS), tree, Settings(briefs=SETTINGS))
     assert (report.covered, report.files) == (3, 9)
     assert [folder for folder in report.folders if folder.briefs] == [
         FolderCoverage("src/api", 2, 2, ["src/api/_CONTEXT.md"]),
@@ -89,4 +90,5 @@ def test_coverage(make_tree):
 def test_coverage_leaves_out_our_own_folders(make_tree):
     files = [".briefgate/config.yaml", "team/notes/default/CONTEXT.md", "team/notes2/a.py"]
     tree = make_tree(dict.fromkeys(files, ""))
-    assert coverage(Briefs(FORMATS), tree, SETTINGS, "./team/notes/").files == 1
+    settings = Settings(notes=NoteSettings(dir="./team/notes/"))
+    assert coverage(Briefs(FORMATS), tree, settings).files == 1

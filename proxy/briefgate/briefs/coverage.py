@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from briefgate.briefs.search import Briefs
 from briefgate.config.loader import REPOSITORY_FILE
-from briefgate.config.settings import BriefSettings
+from briefgate.config.settings import Settings
 from briefgate.projects import ProjectTree
 from briefgate.projects.tree import join, lineage, parent
 
@@ -33,17 +33,15 @@ def is_ours(folder: str, notes_dir: str) -> bool:
     return any(each in ours for each in lineage(folder))
 
 
-def coverage(
-    briefs: Briefs, tree: ProjectTree, settings: BriefSettings, notes_dir: str = ""
-) -> Coverage:
+def coverage(briefs: Briefs, tree: ProjectTree, settings: Settings) -> Coverage:
     folders = []
     for folder, names in tree.walk():
-        if is_ours(folder, notes_dir):
+        if is_ours(folder, settings.notes.dir):
             continue
         paths = [join(folder, name) for name in names if name != ".git"]
         covered: set[str] = set()
         governing: dict[str, None] = {}
-        for rule in briefs.above(tree, folder, settings):
+        for rule in briefs.above(tree, folder, settings.briefs):
             matched = list(filter(rule.covers, paths)) if rule.globs else paths
             if rule.briefs and not rule.dormant and (matched or not rule.globs):
                 covered.update(matched)

@@ -52,7 +52,7 @@ def briefs(call: Call) -> dict[str, Any]:
     return _heading(place) | {
         "briefs": [_summary(brief) for brief in found.briefs],
         "skipped": [asdict(skip) for skip in found.skipped],
-        "coverage": asdict(coverage(search, place.tree, settings)),
+        "coverage": asdict(coverage(search, place.tree, place.project.settings)),
     }
 
 
@@ -73,7 +73,7 @@ def check(call: Call) -> dict[str, Any]:
     return _heading(place) | {
         "briefs": len(search.all(place.tree, settings).briefs),
         "problems": [asdict(problem) for problem in problems],
-        "coverage": asdict(coverage(search, place.tree, settings)),
+        "coverage": asdict(coverage(search, place.tree, place.project.settings)),
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from briefgate.briefs import Brief
+from briefgate.briefs.coverage import is_ours
 from briefgate.projects import ProjectTree
 from briefgate.projects.tree import parent
 from briefgate.server.api import admin
@@ -38,7 +39,8 @@ def overview(call: Call) -> dict[str, Any]:
 
     visits, bare = _visits(call, tree)
     busiest = [path for path, _ in visits.most_common(_FOLDERS_SHOWN)]
-    shown = {"", *busiest, *[*own][:_FOLDERS_SHOWN], *_top_folders(tree)[:_FOLDERS_SHOWN]}
+    top = [name for name in _top_folders(tree) if not is_ours(name, project.settings.notes.dir)]
+    shown = {"", *busiest, *[*own][:_FOLDERS_SHOWN], *top[:_FOLDERS_SHOWN]}
     for path in list(shown):
         while path := parent(path):
             shown.add(path)
