@@ -27,6 +27,8 @@ FRAGMENTS = [
     ),
     *("<write_file>", "<path>", "</path>", "<system-reminder>\n", "\\u{", "\\x", ".map(", ".join("),
     *("tools.exec_command({cmd:", "tools.apply_patch(", "const x = ", " of ", "String.raw"),
+    *("foreach (", "[IO.File]::Copy(", "$x = ", " | % {", "Join-Path ", "tar ", "$((", "<<-"),
+    *("Path(", ".open(", "for p in ", "f'{", "mode=", "require(", ".forEach(", "'''"),
 ]
 texts = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=25).map("".join)
 keys = st.sampled_from(["path", "command", "commands", "workdir", "glob", "input", "name", "args"])
@@ -46,6 +48,8 @@ def everywhere(text, frame=None):
     for name in ("Bash", "exec", "apply_patch"):
         yield from find.in_call(name, text)
     yield from find.in_call("Write", json.dumps({"path": text}))
+    for program in ("python", "pwsh"):
+        yield from find.in_call("Bash", f"{program} <<'THE END'\n{text}")
 
 
 def assert_inside(references):
@@ -115,6 +119,13 @@ def test_a_path_is_spelled_as_the_client_spells_its_root():
         "```\n",
         "a.b ",
         "{\U0010ffff",
+        '"$(<<A\n',
+        "\\'",
+        ";if (",
+        "a=[a,a];",
+        "for ",
+        "Join-Path (",
+        "$a=$a,$a;",
     ],
 )
 def test_a_long_repetition_ends(unit):

@@ -122,6 +122,8 @@ def test_scripts_patterns_and_names_are_not_paths(command, expected):
         ("cat <<EOF > go/n.go && cat docs/a.md\n$x src/api/h.py\nEOF", "!go/n.go, docs/a.md"),
         ("cat > /tmp/f.py <<E\nopen('go/main.go', 'w')\nE\npython /tmp/f.py", "!go/main.go"),
         ("cat > go/f.py <<E\nopen('docs/a.md', 'w')\nE\nwc go/f.py", "!go/f.py"),
+        ("for ((i = 0; i < 1 << 2; i++)); do rm go/main.go; done", "!go/main.go"),
+        ("if (( $(wc -l < docs/a.md) > 3 )); then rm go/main.go; fi", "docs/a.md, !go/main.go"),
         ("{ echo a; echo b; } > go/n.go", "!go/n.go"),
         ("sed -i.bak 's/a/b/' go/main.go", "!go/main.go"),
         ("sed -i '' -e 's/a/b/' go/main.go", "!go/main.go"),
@@ -210,6 +212,22 @@ def test_a_read_is_never_called_a_write(command):
 )
 def test_powershell(command, expected):
     check(command, expected, frame=WINDOWS)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("tar czf /tmp/a.tgz -C src api", "src/api"),
+        ("tar -czf/tmp/a.tgz --directory=src api db", "src/api, src/db"),
+        ("tar cCf src /tmp/a.tgz api", "src/api"),
+        ("tar -cf /tmp/a.tar docs -C src api -C ../go main.go", "docs, src/api, go/main.go"),
+        ("tar -C src -czf build/a.tgz --exclude db api", "!build/a.tgz, src/api"),
+        ("tar xzf build/a.tgz -C web", "build/a.tgz, web"),
+        ("tar cf - -C /tmp docs", ""),
+    ],
+)
+def test_tar_takes_names_from_the_folder_before_them(command, expected):
+    check(command, expected)
 
 
 def test_a_long_script_is_read_to_its_end():

@@ -1,6 +1,7 @@
 """References in a whole prompt or reply, which may hold edits, commands and listings."""
 
 import re
+import textwrap
 from typing import Any
 
 from briefgate.config.agents import Agent
@@ -8,6 +9,7 @@ from briefgate.paths.calls import read_call
 from briefgate.paths.found import Found, has_extension
 from briefgate.paths.lookalikes import words
 from briefgate.paths.patches import read_patch
+from briefgate.paths.programs import POWERSHELLS
 from briefgate.paths.prose import read_prose
 from briefgate.paths.shell import Shell
 
@@ -90,7 +92,8 @@ def _fenced(found: Found, before: str, info: str, body: str) -> None:
     elif before.endswith("\n") and not before.endswith("\n\n") and _edited(found, before):
         return  # the whole of a file, under its name
     elif _SHELLS.fullmatch(language):
-        Shell(found, found.frame.locate(".")).read(re.sub(r"(?m)^\$ ", "", body))
+        script = re.sub(r"(?m)^\$ ", "", textwrap.dedent(body))
+        Shell(found, found.frame.locate(".")).read(script, powershell=language in POWERSHELLS)
     elif not language or language in _PLAIN:
         read_prose(found, body)
     else:

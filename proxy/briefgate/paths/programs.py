@@ -110,7 +110,7 @@ _PROGRAMS = {
     "patch": Program(
         Use.EDIT, reads_with="--dry-run", values="-p", inputs="-i --input", folders="-d"
     ),
-    "tar zip unzip": Program(Use.EXISTING, values="--exclude -x"),
+    "zip unzip": Program(Use.EXISTING, values="--exclude -x"),
     "curl": Program(
         Use.FILE, values="-H -X -u -A -w --header --request --url", outputs="-o --output"
     ),
@@ -135,7 +135,8 @@ _PROGRAMS = {
     "npm:i npm:install npm:view pnpm:add yarn:add go:get go:install": Program(Use.FILE),
     "gofmt goimports gofumpt": Program(Use.EXISTING, edits_with="-w"),
     "clang-format autopep8 yapf": Program(Use.EXISTING, edits_with="-i --in-place"),
-    "get-content gc type get-childitem gci dir get-item test-path resolve-path import-csv": _GET,
+    "get-content gc type get-childitem gci dir get-item test-path import-csv": _GET,
+    "resolve-path convert-path": _GET,
     "select-string sls": replace(_GET, script_first=True, scripts="-pattern"),
     "set-content add-content out-file clear-content new-item ni remove-item ri rename-item "
     "export-csv tee-object": _SET,
@@ -164,9 +165,14 @@ PROGRAMS = _by_name(_PROGRAMS)
 SUBCOMMANDS = _by_name(_VERSION_CONTROL)
 """Those of git, and of the programs that copy its habits. The rest name only branches."""
 VERSION_CONTROL = words("git hg jj svn")
-SHELLS = words("bash sh zsh dash ksh fish pwsh powershell cmd")
+POWERSHELLS = words("pwsh powershell")
+SHELLS = words("bash sh zsh dash ksh fish cmd") | POWERSHELLS
 CHANGES_FOLDER = words("cd pushd chdir set-location sl push-location")
 PREFIXES = words("sudo env time timeout nice nohup command exec xargs npx bunx uvx stdbuf watch !")
 """Programs that run the rest of their line."""
 RUNNERS = words("uv poetry pipenv pdm hatch bundle pnpm yarn npm")
 """Programs that do so after `run` or `exec`."""
+
+
+def is_cmdlet(name: str) -> bool:
+    return PROGRAMS.get(name.lower(), UNLISTED).cmdlet

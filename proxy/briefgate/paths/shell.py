@@ -1,21 +1,24 @@
 """What a shell command reads and writes, following `cd` and plain variables. Nothing is run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile, takewhile
 
-from briefgate.paths import programs
+from briefgate.paths import powershell_syntax, programs
+from briefgate.paths.archives import tar_uses
 from briefgate.paths.found import UNKNOWN, Found
+from briefgate.paths.here_documents import lift_documents
 from briefgate.paths.lookalikes import is_usual_folder
-from briefgate.paths.operands import as_path, uses
+from briefgate.paths.operands import Argument, as_path, uses
 from briefgate.paths.patches import read_patch
+from briefgate.paths.powershell import steps_of
 from briefgate.paths.programs import PROGRAMS, UNLISTED, Program, Use
 from briefgate.paths.prose import read_prose
 from briefgate.paths.shell_syntax import (
     Assignment,
     Command,
+    Step,
     Subshell,
-    lift_documents,
     parse,
     pieces,
     tokens,
@@ -23,9 +26,7 @@ from briefgate.paths.shell_syntax import (
 from briefgate.paths.shell_words import expand
 from briefgate.paths.snippets import read_snippet
 
-_CMDLET = re.compile(r"\b(?:Get|Set|Add|New|Copy|Move|Remove|Select|Test|Out)-[A-Z][a-z]+ ")
 _BACKSLASH = re.compile(r"\\(?=[\w.*\[]|[^\x00-\x7f]|$|[;|]| [-|&>])")
-_POWERSHELL_ASSIGNMENT = re.compile(r"\$(\w++) *+= *")
 _SCRIPT_OPTION = re.compile(r"-[a-z]{0,4}c|-command|/c", re.IGNORECASE)
 _PREFIX_OPTION = re.compile(r"-(?!v$)|\w+=|[\d.]+[smh]?$|\{\}$")
 _DEEPEST = 4
@@ -45,26 +46,38 @@ class Shell:
         self._piped = ""
         self._depth = 0
 
-    def read(self, script: str) -> None:
+    def read(self, script: str, *, powershell: bool = False) -> None:
         script = lift_documents(script, self._documents)
-        if self._found.frame.windows or _CMDLET.search(script):
-            script = _BACKSLASH.sub("/", script).replace("`\n", " ")
-            script = _POWERSHELL_ASSIGNMENT.sub(r"\1=", script)
+        powershell = powershell or powershell_syntax.is_powershell(script)
         outer: list[str] = []
+        for step in self._powershell(script) if powershell else self._bash(script):
+            if isinstance(step, Command):
+                self._command(step)
+            elif isinstance(step, Assignment):
+                self._assign(step)
+            elif step is Subshell.ENTER:
+                outer.append(self._cwd)
+            else:
+                self._cwd = outer.pop()
+
+    def _bash(self, script: str) -> Iterator[Step]:
+        if self._found.frame.windows:
+            script = _BACKSLASH.sub("/", script).replace("`\n", " ")
         for text, mask in pieces(script):
-            if not self._found.afford(tokens(mask) * _COST_OF_A_TOKEN):
+            if self._found.afford(tokens(mask) * _COST_OF_A_TOKEN):
+                yield from parse(text, mask)
+            else:
                 # Far beyond any real command. Its paths are still found, as reads.
                 read_prose(self._found, text)
-                continue
-            for step in parse(text, mask):
-                if isinstance(step, Command):
-                    self._command(step)
-                elif isinstance(step, Assignment):
-                    self._assign(step)
-                elif step is Subshell.ENTER:
-                    outer.append(self._cwd)
-                else:
-                    self._cwd = outer.pop()
+
+    def _powershell(self, script: str) -> Iterator[Step]:
+        first, rest = powershell_syntax.tokens(script)
+        if self._found.afford(len(first) * _COST_OF_A_TOKEN // 2):
+            yield from steps_of(powershell_syntax.nest(first))
+        else:
+            rest = script
+        if rest:
+            read_prose(self._found, rest)
 
     def run(self, words: Sequence[str], stdin: str = "") -> None:
         """Read one command whose words no shell will split or unquote."""
@@ -84,6 +97,8 @@ class Shell:
             self._version_control(arguments, stdin)
         elif name == "find":
             self._find(arguments)
+        elif name in ("tar", "gtar", "bsdtar"):
+            self._use_each(tar_uses(arguments), self._cwd)
         elif arguments and (subcommand := PROGRAMS.get(f"{name}:{arguments[0]}")):
             self._apply(subcommand, arguments[1:], self._cwd)
         else:
@@ -99,6 +114,12 @@ class Shell:
             word for raw in raws for word in expand(self._found, raw, self._variables, self._cwd)
         ]
 
+    def _words(self, raws: Sequence[str]) -> list[str]:
+        """A cmdlet takes the several values of a variable as one argument."""
+        if raws and programs.is_cmdlet(raws[0]):
+            return [",".join(self._expand([raw])) for raw in raws]
+        return self._expand(raws)
+
     def _assign(self, step: Assignment) -> None:
         values = self._variables[step.name] = self._expand(step.values)
         for value in values if len(values) > 1 else ():
@@ -106,7 +127,7 @@ class Shell:
 
     def _command(self, command: Command) -> None:
         stdin, self._piped = self._piped, ""
-        words, cwd = self._expand(command.words), self._cwd
+        words, cwd = self._words(command.words), self._cwd
         files: list[tuple[Use, str]] = []
         for operator, raw in command.redirections:
             if raw in self._documents:
@@ -139,8 +160,11 @@ class Shell:
             read_patch(self._found, text, self._cwd, write=False)
 
     def _apply(self, program: Program, arguments: list[str], cwd: str) -> str:
+        return self._use_each(uses(program, arguments), cwd)
+
+    def _use_each(self, arguments: Iterable[Argument], cwd: str) -> str:
         """Returns the folder that the program worked in."""
-        for use, word in uses(program, arguments):
+        for use, word in arguments:
             if use is Use.FOLDER:
                 cwd = self._found.visit(word, cwd)
             else:
@@ -172,7 +196,7 @@ class Shell:
         if (script or stdin) and self._depth < _DEEPEST:
             cwd = self._cwd
             self._depth += 1
-            self.read(script or stdin)
+            self.read(script or stdin, powershell=name in programs.POWERSHELLS)
             self._depth -= 1
             self._cwd = cwd
 

@@ -16,15 +16,13 @@ from enum import Enum
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-_HEREDOC = re.compile(
-    r"""<<(?<!<<<)-? ?(?:\\?(["'])([^"'\n\\]{1,80})\\?\1|\\?([A-Za-z_][\w.-]{0,79}+)(?![)\]]))"""
-)
-_HERE_STRING = re.compile(r"""@(["'])\r?\n(.*?)(?:\n\1@|\Z)""", re.DOTALL)
 _OPAQUE = re.compile(
-    r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"?|\\.|(?<![^\s;])#[^\n]*"""
+    r"""\$'(?:[^'\\]++|\\.)*+'?|'[^']*+'|"(?:[^"\\]++|\\.)*+"?|\\.|(?<![^\s;])#[^\n]*"""
+    r"|\$?\(\((?:[^()]++|\([^()]*+\))*+\)\)"  # arithmetic, which masked operators would break
     r"|/\([\w.-]++\)(?=/)",  # models often leave `app/(shop)/page.tsx` unquoted
     re.DOTALL,
 )
+_RUNS = re.compile(r"\$\((?!\()|(?<!\\)`")
 _OPERATOR = re.compile(r"""[|&;\n(){}\[\]<>`$"'!=#]""")
 # These do not shape a script, and the grammar rescans a word at each of them.
 _PLAIN = bytes.maketrans(b"?@%^~,+*:/.\0", b"_" * 12)
@@ -62,40 +60,6 @@ class Subshell(Enum):
 Step = Command | Assignment | Subshell
 
 
-def lift_documents(script: str, documents: dict[str, str]) -> str:
-    """Move the bodies of here-documents to `documents`, leaving an input redirection for each."""
-
-    def lift(body: str) -> str:
-        word = f"\ue000{len(documents)}"
-        documents[word] = body
-        return word
-
-    script = _HERE_STRING.sub(lambda quoted: f"cat <{lift(quoted[2])}", script)
-    if "<<" not in script:
-        return script
-    kept: list[str] = []
-    lines = iter(script.split("\n"))
-    for line in lines:
-        rest, position = "", 0
-        for opening in _HEREDOC.finditer(line):
-            body, rest = _body(lines, opening[2] or opening[3])
-            kept.append(f"{line[position : opening.start()]} <{lift(body)}")
-            position = opening.end()
-        kept.append(f"{line[position:]}{rest}\n")
-    return "".join(kept)
-
-
-def _body(lines: Iterator[str], delimiter: str) -> tuple[str, str]:
-    """The lines before the delimiter, and what follows it, such as the quote of `bash -c '…'`."""
-    body: list[str] = []
-    for line in lines:
-        stripped = line.strip()
-        if stripped.startswith(delimiter) and stripped[len(delimiter) :][:1] in "\"')":
-            return "\n".join(body), stripped[len(delimiter) :]
-        body.append(line)
-    return "\n".join(body), ""
-
-
 def pieces(script: str) -> Iterator[tuple[str, bytes]]:
     """Parts that are safe to parse, each with its mask."""
     mask = _OPAQUE.sub(_masked, script).replace("<<<", "  <").replace("<<", "__")
@@ -121,7 +85,7 @@ def _masked(match: re.Match[str]) -> str:
     text = match[0]
     if text[0] == "#" or text == "\\\n":
         return " " * len(text)
-    if text[0] == '"' and ("$(" in text or "`" in text.replace("\\`", "")):
+    if text.startswith(('"', "((", "$((")) and _RUNS.search(text):
         return text
     return "_" * len(text)
 
