@@ -93,6 +93,17 @@ def test_share_makes_git_see_the_notes(notes, shop):
     assert ".work" not in git(shop, "status", "--porcelain", "--untracked-files=all")
 
 
+@pytest.mark.parametrize("spelled", ["docs/notes", "./docs//notes/", r"docs\notes"])
+def test_share_finds_the_notes_however_their_folder_is_spelled(notes, shop, tmp_path, spelled):
+    config = tmp_path / "spelled.yaml"
+    config.write_text(f"notes: {{dir: '{spelled}'}}")
+    notes(f"add 'Prices are cents' --config {config}")
+    notes(f"share --config {config}")
+    untracked = git(shop, "status", "--porcelain", "--untracked-files=all")
+    assert "docs/notes/default/CONTEXT.md" in untracked
+    assert "\\" not in untracked
+
+
 @pytest.mark.parametrize("remote", [False, True])
 def test_a_path_is_read_as_its_user_means_it(notes, gate, shop, monkeypatch, remote):
     if remote:

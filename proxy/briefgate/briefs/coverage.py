@@ -1,6 +1,5 @@
 """How much of a tree its briefs cover."""
 
-import posixpath
 from dataclasses import dataclass
 
 from briefgate.briefs.search import Briefs
@@ -29,14 +28,14 @@ class Coverage:
 
 def is_ours(folder: str, notes_dir: str) -> bool:
     """Whether it holds briefgate's own settings or notes, for which nobody writes a brief."""
-    ours = (parent(REPOSITORY_FILE), posixpath.normpath(notes_dir.replace("\\", "/")))
+    ours = (parent(REPOSITORY_FILE), notes_dir)
     return any(each in ours for each in lineage(folder))
 
 
 def coverage(briefs: Briefs, tree: ProjectTree, settings: Settings) -> Coverage:
     folders = []
     for folder, names in tree.walk():
-        if is_ours(folder, settings.notes.dir):
+        if is_ours(folder, settings.notes.folder):
             continue
         paths = [join(folder, name) for name in names if name != ".git"]
         covered: set[str] = set()

@@ -58,7 +58,7 @@ def _set_up(root: Path, flags: Flags) -> dict[str, Any]:
         text = _TEMPLATE.format(known=", ".join(formats.formats), formats=", ".join(wanted))
         created = _create(root, text)
         own = project.settings.briefs
-        busiest = suggest(root, briefs, tree, own, settings.notes.dir)
+        busiest = suggest(root, briefs, tree, own, settings.notes.folder)
         return {
             "config": str(root / REPOSITORY_FILE),
             "created": created,

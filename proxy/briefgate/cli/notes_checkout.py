@@ -57,7 +57,7 @@ def checkout(target: Target) -> Path:
 
 def _spec_dir(target: Target) -> Path:
     root = checkout(target)
-    folder = root / load_settings(target.flags).notes.dir / check_workflow_name(target.workflow)
+    folder = root / load_settings(target.flags).notes.folder / check_workflow_name(target.workflow)
     if not folder.resolve().is_relative_to(root):
         raise Forbidden(f"{folder} is a link out of the checkout. Remove the link.")
     return folder

@@ -1,5 +1,6 @@
 """The shape of config.yaml. docs/configuration.md describes each key."""
 
+import posixpath
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -56,6 +57,11 @@ class NoteSettings(_Group, frozen=True):
     dir: str = ".briefgate"
     review: bool = False
     summary_model: str | None = None
+
+    @property
+    def folder(self) -> str:
+        """`dir` as a project path, however it was spelled."""
+        return posixpath.normpath(self.dir.replace("\\", "/"))
 
 
 class DirectorSettings(_Group, frozen=True):

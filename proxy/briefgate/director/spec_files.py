@@ -49,7 +49,7 @@ def parse_spec(kind: Kind, content: bytes, name: str) -> Any:
 
 
 def shown_path(project: Project, workflow: str, kind: Kind) -> str:
-    return f"{project.settings.notes.dir}/{workflow}/{FILES[kind]}"
+    return f"{project.settings.notes.folder}/{workflow}/{FILES[kind]}"
 
 
 def spec_problems(project: Project) -> list[str]:
@@ -69,7 +69,7 @@ def spec_problems(project: Project) -> list[str]:
 
 
 def _misnamed(project: Project) -> Iterator[str]:
-    notes = posixpath.normpath(project.settings.notes.dir.replace("\\", "/"))
+    notes = project.settings.notes.folder
     home, config = posixpath.split(REPOSITORY_FILE)
     places = {home: (config,)} | {f"{notes}/{each}": SPEC_FILES for each in project.workflows()}
     for folder, wanted in places.items():

@@ -99,7 +99,7 @@ class FolderProject(Project):
         return self._files[root].read(f"{root}/{path}")
 
     def _spec_folders(self) -> Iterable[str]:
-        folder = self.root / self._notes_dir()
+        folder = self.root / self._base.notes.folder
         try:
             listing = {} if inside(self.root, folder) is None else list_folder(str(folder))
         except OSError:

@@ -121,7 +121,7 @@ class GitProject(Project):
         return self.tree().read(path)
 
     def _spec_folders(self) -> Iterable[str]:
-        tree, folder = self.tree(), self._notes_dir()
+        tree, folder = self.tree(), self._base.notes.folder
         return [name for name in tree.children(folder) if tree.kind(f"{folder}/{name}") == "dir"]
 
     def lapses(self) -> list[str]:

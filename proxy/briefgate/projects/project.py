@@ -1,7 +1,6 @@
 """What every kind of project offers."""
 
 import logging
-import posixpath
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -144,10 +143,7 @@ class Project(ABC):
         return {workflow: files for workflow, files in specs.items() if any(files)}
 
     def _spec_path(self, workflow: str, name: str = "") -> str:
-        return join(f"{self._notes_dir()}/{check_workflow_name(workflow)}", name)
-
-    def _notes_dir(self) -> str:
-        return posixpath.normpath(self._base.notes.dir.replace("\\", "/"))
+        return join(f"{self._base.notes.folder}/{check_workflow_name(workflow)}", name)
 
     def _apply(self, base: Settings, data: bytes | None, last_good: Settings) -> Settings:
         try:

@@ -39,7 +39,7 @@ def overview(call: Call) -> dict[str, Any]:
 
     visits, bare = _visits(call, tree)
     busiest = [path for path, _ in visits.most_common(_FOLDERS_SHOWN)]
-    top = [name for name in _top_folders(tree) if not is_ours(name, project.settings.notes.dir)]
+    top = [name for name in _top_folders(tree) if not is_ours(name, project.settings.notes.folder)]
     shown = {"", *busiest, *[*own][:_FOLDERS_SHOWN], *top[:_FOLDERS_SHOWN]}
     for path in list(shown):
         while path := parent(path):
