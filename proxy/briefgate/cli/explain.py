@@ -12,6 +12,7 @@ from briefgate.config.loader import load_settings
 from briefgate.core.errors import InvalidInput
 from briefgate.core.text import decode
 from briefgate.core.values import DEFAULT
+from briefgate.wire.routes import route_of
 
 _CREDENTIALS = {"authorization", "x-api-key", "api-key", "cookie", "x-briefgate-key"}
 
@@ -60,33 +61,10 @@ def _read_request(file: BinaryIO) -> dict[str, Any]:
             "`input`, or one with `path`, `headers` and such a `body`."
         )
     return {
-        "path": wrapped.get("path") or _route_of(body),
+        "path": wrapped.get("path") or route_of(body),
         "headers": {k.lower(): v for k, v in headers.items() if k.lower() not in _CREDENTIALS},
         "body": body,
     }
-
-
-def _route_of(body: dict[str, Any]) -> str:
-    """Plain text messages read the same in Chat and Messages, so any sign of either decides."""
-    if "messages" not in body:
-        return "/v1/responses"
-    messages, tools = _objects(body["messages"]), _objects(body.get("tools"))
-    blocks = [block for message in messages for block in _objects(message.get("content"))]
-    is_messages = (
-        "system" in body
-        or any("input_schema" in tool for tool in tools)
-        or any(block.get("type") in ("tool_use", "tool_result", "thinking") for block in blocks)
-    )
-    is_chat = any("function" in tool for tool in tools) or any(
-        message.get("role") not in ("user", "assistant") for message in messages
-    )
-    if is_messages or (not is_chat and str(body.get("model")).startswith("claude")):
-        return "/v1/messages"
-    return "/v1/chat/completions"
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _addressed(request: dict[str, Any], target: Target) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from briefgate.governor.ask import Ask
 from briefgate.server.caller import Caller
 from briefgate.wire import DIALECTS, MAIN_ROUTES, SIDE_ROUTES, Dialect
 from briefgate.wire.codec import as_str, try_loads
+from briefgate.wire.routes import dialect_by_ending
 
 _PREFIXES = re.compile(r"(?:/c/([\w-]+)(?=/))?(?:/p/([^/]+)(?=/))?(?:/w/([^/]+)(?=/))?(.*)", re.S)
 _PACKED = ("root", "ref", "cwd", "component", "run")
@@ -60,7 +61,7 @@ def read_address(method: str, target: str, headers: Mapping[str, str]) -> Addres
         for name, value in (("project", project), ("workflow", workflow))
         if value
     }
-    dialect = (MAIN_ROUTES | SIDE_ROUTES).get(path) or _by_ending(plain)
+    dialect = (MAIN_ROUTES | SIDE_ROUTES).get(path) or dialect_by_ending(plain)
     clean = {name: storable(value) for name, value in said.items()}
     return Address(
         path, "anthropic" if anthropic else "openai", dialect if method == "POST" else None, clean
@@ -95,12 +96,6 @@ def ask_of(address: Address, headers: Mapping[str, str], caller: Caller) -> Ask:
         off=headers.get("x-briefgate", "").strip().lower() == "off",
         side=address.path in SIDE_ROUTES,
     )
-
-
-def _by_ending(path: str) -> Dialect | None:
-    """Some SDKs put more in front of a route: /openai/deployments/NAME/chat/completions."""
-    endings = {"/chat/completions": "chat", "/responses": "responses", "/v1/messages": "messages"}
-    return next((DIALECTS[name] for ending, name in endings.items() if path.endswith(ending)), None)
 
 
 def _unpack(token: str) -> dict[str, str]:

@@ -24,7 +24,7 @@ from briefgate.upstream.base import Headers, Outbound, Reply, header
 from briefgate.upstream.echo import ECHO
 from briefgate.upstream.relay import CREDENTIALS, end_to_end, has_other_secrets
 from briefgate.wire import COUNTING_ROUTES, Dialect
-from briefgate.wire.meter import METERED_ROUTES, Meter, model_in
+from briefgate.wire.meter import Meter, is_metered, model_in
 
 _NOT_FORWARDED = (b"host", b"content-length", b"expect")
 _STORED_RESPONSE = re.compile(r"/v1/responses/([^/]+)")
@@ -101,8 +101,7 @@ class _Exchange:
                 if address.dialect:
                     self.trace.skip("the whole request", "its Content-Encoding is not one we read")
                 # A key is charged for its tokens, so then the reply has to be readable.
-                route = "/v1" + plain.rstrip("/").removeprefix("/v1")
-                metered = bool(self.caller.key_id) and route in METERED_ROUTES
+                metered = bool(self.caller.key_id) and is_metered(plain)
                 self.trace.model = model_in(body.content)[:200] if metered else ""
                 await self._relay_bytes(replace(outbound, body=body.take(), decode=metered))
 

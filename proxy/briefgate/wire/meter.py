@@ -6,11 +6,13 @@ from contextlib import suppress
 from briefgate.core.values import Usage
 from briefgate.wire import codec
 
-METERED_ROUTES = ("/v1/completions", "/v1/embeddings")
-
 # Inside a string its quotes would be escaped, so a model's words cannot match.
 _COUNT = re.compile(rb'"(prompt|completion)_tokens"\s{0,8}:\s{0,8}(\d{1,12})')
 _OVERLAP = 64
+
+
+def is_metered(path: str) -> bool:
+    return path.rstrip("/").removeprefix("/v1") in ("/completions", "/embeddings")
 
 
 def model_in(body: bytes) -> str:
