@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from functools import lru_cache
 from typing import Generic, ParamSpec, TypeVar
 
 from cachetools import LRUCache, TTLCache, cached
@@ -40,19 +39,3 @@ class LRU(Generic[K, V]):
         with self._lock:
             self._cache[key] = (value, min(weight, self._capacity))
         return value
-
-
-class Memo(Generic[K, V]):
-    """For looking up hundreds of keys on each request, at the speed of `functools`."""
-
-    def __init__(self, capacity: int) -> None:
-        # Each key has a list, which holds its value once that is computed.
-        self._slot: Callable[[K], list[V]] = lru_cache(capacity)(lambda key: [])
-
-    def get_all(self, keys: list[K], compute: Callable[[int], V]) -> list[V]:
-        """The value of each key. `compute` is given the index of one that is not known."""
-        slots = list(map(self._slot, keys))
-        for index, slot in enumerate(slots):
-            if not slot:
-                slot.append(compute(index))
-        return [slot[0] for slot in slots]

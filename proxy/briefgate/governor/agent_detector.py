@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from briefgate.config.agents import Agent, Agents, Stated
-from briefgate.core.lru import LRU, Memo
+from briefgate.core.lru import LRU
+from briefgate.core.memo import Memo
 from briefgate.core.values import fingerprint
-from briefgate.wire.conversation import REMEMBERED_ITEMS, Conversation
+from briefgate.wire.conversation import Conversation
 
 Statements = tuple[Stated, ...]
 
@@ -19,7 +20,7 @@ class AgentDetector:
     def __init__(self, agents: Agents) -> None:
         self._agents = agents
         self._recognised: LRU[str, str] = LRU(1024)
-        self._statements = defaultdict[str, Memo[bytes, Statements]](lambda: Memo(REMEMBERED_ITEMS))
+        self._statements = defaultdict[str, Memo[Statements]](Memo)
 
     def agent(self, conversation: Conversation, headers: Mapping[str, str], known: str) -> Agent:
         """`known` is the agent of the history that the provider holds, if any."""
@@ -37,8 +38,7 @@ class AgentDetector:
                 return (agent.stated(conversation.instructions, "system"),)
             return _search(conversation, index - 1, agent)
 
-        keys = [fingerprint(conversation.instructions).encode()]
-        keys += [outline.identity for outline in conversation.outlines]
+        keys = [fingerprint(conversation.instructions).encode(), *conversation.identities]
         found = enumerate(self._statements[agent.name].get_all(keys, search), -1)
         return [(index, stated) for index, statements in found for stated in statements]
 

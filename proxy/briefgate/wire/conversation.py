@@ -16,15 +16,14 @@ from msgspec import Raw
 from xxhash import xxh3_128_digest
 
 from briefgate.core.errors import Refusal
-from briefgate.core.lru import Memo
+from briefgate.core.lru import LRU
+from briefgate.core.memo import Memo
 from briefgate.wire import codec
 from briefgate.wire.codec import Json, as_dict, as_list, as_str
 from briefgate.wire.dialect import Dialect, content_text
 from briefgate.wire.values import HistoryBlock, Message, Position, ReplyPart, Role, plain_id
 
 DIGEST = 16
-REMEMBERED_ITEMS = 12_000
-"""Enough for a few dozen long histories at once. Past that, some items are parsed again."""
 
 # Secret, so that nobody can craft an item that takes the place of another user's in the memo.
 _SEED = secrets.randbits(64)
@@ -46,12 +45,10 @@ class Outline(NamedTuple):
     stored: tuple[str, ...]
     declares_tools: bool
     has_results: bool
-    identity: bytes
-    """The same for the same bytes, within this process."""
 
 
-_outlines: defaultdict[str, Memo[bytes, Outline]] = defaultdict(lambda: Memo(REMEMBERED_ITEMS))
-_tools: Memo[bytes, list[DeclaredTool]] = Memo(128)
+_outlines: defaultdict[str, Memo[Outline]] = defaultdict(Memo)
+_tools: LRU[bytes, list[DeclaredTool]] = LRU(128)
 
 
 class Conversation:
@@ -92,11 +89,14 @@ class Conversation:
         return self._messages[index]
 
     @cached_property
+    def identities(self) -> list[bytes]:
+        """A digest of each item: the same for the same bytes, within this process."""
+        return [xxh3_128_digest(raw, _SEED) for raw in self.items]
+
+    @cached_property
     def outlines(self) -> list[Outline]:
-        identities = [xxh3_128_digest(raw, _SEED) for raw in self.items]
-        return _outlines[self.dialect.name].get_all(
-            identities, lambda index: _outline(self.message(index), identities[index])
-        )
+        memo = _outlines[self.dialect.name]
+        return memo.get_all(self.identities, lambda index: _outline(self.message(index)))
 
     @cached_property
     def roles(self) -> list[Role]:
@@ -244,9 +244,13 @@ class Conversation:
         return bool(self.items) and self.message(len(self.items) - 1).asks_for_summary
 
     @cached_property
+    def _tool_items(self) -> list[int]:
+        return [index for index, outline in enumerate(self.outlines) if outline.declares_tools]
+
+    @property
     def tool_item(self) -> int | None:
         """The index of the item that declares the tools, for a client that sends them so."""
-        return next((i for i, outline in enumerate(self.outlines) if outline.declares_tools), None)
+        return self._tool_items[0] if self._tool_items else None
 
     @cached_property
     def listed_tools(self) -> list[Raw]:
@@ -260,10 +264,8 @@ class Conversation:
     def tools(self) -> list[DeclaredTool]:
         """The client's tools, wherever it declares them."""
         lists = [self.fields["tools"]] if self.listed_tools else []
-        lists += (raw for raw, o in zip(self.items, self.outlines, strict=True) if o.declares_tools)
-        identities = [xxh3_128_digest(raw, _SEED) for raw in lists]
-        known = _tools.get_all(identities, lambda index: [*_declared(codec.loads(lists[index]))])
-        return [tool for tools in known for tool in tools]
+        lists += (self.items[index] for index in self._tool_items)
+        return [tool for raw in lists for tool in _tools_in(raw)]
 
     @property
     def stored_ids(self) -> list[str]:
@@ -272,6 +274,11 @@ class Conversation:
         ids += (stored for outline in self.outlines for stored in outline.stored)
         ids += self.dialect.stored_by_tools(self.field)
         return list(dict.fromkeys(filter(None, ids)))
+
+
+def _tools_in(raw: Raw) -> list[DeclaredTool]:
+    key = xxh3_128_digest(raw, _SEED)
+    return _tools.get(key) or _tools.put(key, [*_declared(codec.loads(raw))])
 
 
 def _declared(tools: Any) -> Iterator[DeclaredTool]:
@@ -284,7 +291,7 @@ def _declared(tools: Any) -> Iterator[DeclaredTool]:
         yield DeclaredTool(as_str(name), bool(tool.get("defer_loading")))
 
 
-def _outline(message: Message, identity: bytes) -> Outline:
+def _outline(message: Message) -> Outline:
     loose, full = [], []
     for block in message.blocks:
         if message.role == "system":
@@ -298,9 +305,7 @@ def _outline(message: Message, identity: bytes) -> Outline:
             full.append(loose[-1])
     digests = b"".join(loose), b"".join(full)
     has_results = any(block.kind == "result" for block in message.blocks)
-    return Outline(
-        message.role, *digests, message.stored, message.declares_tools, has_results, identity
-    )
+    return Outline(message.role, *digests, message.stored, message.declares_tools, has_results)
 
 
 def _digest(*texts: str) -> bytes:

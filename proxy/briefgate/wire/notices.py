@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from msgspec import Raw
 from msgspec.structs import replace
 
+from briefgate.core.memo import Memo
 from briefgate.core.text import one_line
 from briefgate.wire import codec
 from briefgate.wire.codec import Json, as_str
@@ -21,6 +22,7 @@ _PREFIX = "◆ briefgate: "
 _LINES = re.compile(rf"(?:\A|\n\n){_PREFIX}.*(?:\n{_PREFIX}.*)*")
 # Clients may escape what is not ASCII.
 _SIGNS = (b" briefgate: ", NOTICE_ID.encode())
+_suspects: Memo[bool] = Memo()
 
 
 def notice_text(lines: Iterable[str]) -> str:
@@ -29,13 +31,16 @@ def notice_text(lines: Iterable[str]) -> str:
 
 def without_notices(conversation: Conversation) -> Conversation:
     """The very same conversation, if it holds none."""
-    if not any(sign in conversation.body for sign in _SIGNS):
+    suspects = _suspects.get_all(
+        conversation.identities, lambda index: _may_hold_notices(conversation.items[index])
+    )
+    if not any(suspects):
         return conversation
     items: list[Raw | Json] = []
     changed = False
     for index, raw in enumerate(conversation.items):
         cleaned = None
-        if conversation.roles[index] == "assistant" and _may_hold_notices(bytes(raw)):
+        if suspects[index] and conversation.roles[index] == "assistant":
             cleaned = _cleaned(conversation.dialect, conversation.item(index))
         if cleaned is None:
             items.append(raw)
@@ -48,8 +53,9 @@ def without_notices(conversation: Conversation) -> Conversation:
     return Conversation(conversation.dialect, body)
 
 
-def _may_hold_notices(item: bytes) -> bool:
-    return any(sign in item for sign in _SIGNS)
+def _may_hold_notices(item: Raw) -> bool:
+    data = bytes(item)
+    return any(sign in data for sign in _SIGNS)
 
 
 def _cleaned(dialect: Dialect, item: Json) -> list[Json] | None:

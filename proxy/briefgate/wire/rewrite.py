@@ -97,7 +97,7 @@ def _prefaced(conversation: Conversation, index: int, prefaces: list[Preface]) -
     """An item with its prefaces. It is the same on most turns, so it is built once."""
     key = (
         conversation.dialect.name,
-        conversation.outlines[index].identity,
+        conversation.identities[index],
         conversation.starts[index],
         *prefaces,
     )
