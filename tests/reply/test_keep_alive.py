@@ -18,7 +18,7 @@ class Ends:
     def __init__(self, before, after):
         self.chunks, self.events, self.kept_alive = [*before, None, *after], [], asyncio.Event()
 
-    async def read(self):
+    async def read(self, shortcut=None):
         if self.chunks and self.chunks[0] is None:
             await self.kept_alive.wait()
             del self.chunks[0]

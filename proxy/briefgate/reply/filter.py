@@ -20,6 +20,7 @@ Once a call is held, every later call of the reply is hidden too.
 """
 
 import asyncio
+import re
 from collections import deque
 from enum import Enum, auto
 
@@ -37,6 +38,7 @@ OWN_FAILURE = "briefgate failed in a hidden round, and nothing was run. Try agai
 # Past this size, a call's arguments are inspected again only when they have doubled.
 _SHORT_CALL = 1024
 _MOST_UNREAD = 32 * 1024
+_TAG_START = re.compile(rb"<|\\u003")
 
 
 class FilterState(Enum):
@@ -45,6 +47,9 @@ class FilterState(Enum):
     SETTLED = auto()
     RELEASED = auto()
     BROKEN = auto()
+
+
+_IDLE = FilterState.IDLE
 
 
 class ReplyFilter:
@@ -86,11 +91,9 @@ class ReplyFilter:
         Most of a reply is such chunks. They are read later, many at a time, which costs far less
         than waking all of the code below for each token.
         """
-        if self.state is not FilterState.IDLE or self._writer.shifted:
+        if self.state is not _IDLE or self._writer.shifted or len(self._unread) >= _MOST_UNREAD:
             return False
-        if len(self._unread) >= _MOST_UNREAD:
-            return False
-        if b"<" in chunk or b"\\u003" in chunk or not self.reader.is_plain(chunk):
+        if _TAG_START.search(chunk) or not self.reader.is_plain(chunk):
             return False
         self._unread += chunk
         return True

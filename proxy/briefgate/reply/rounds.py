@@ -31,7 +31,7 @@ class Client(Protocol):
 
     async def start(self, status: int, headers: Headers) -> None: ...
 
-    async def write(self, chunk: bytes) -> None: ...
+    def write(self, chunk: bytes) -> Awaitable[None]: ...
 
     async def end(self) -> None: ...
 
@@ -192,14 +192,20 @@ class Rounds:
 
     async def _relay_events(self, reply: Reply, reply_filter: ReplyFilter) -> None:
         """Up to the reply's last event, or the end of the stream."""
+
+        def pass_on(chunk: bytes) -> Awaitable[None] | None:
+            if not reply_filter.pass_unparsed(chunk):
+                return None
+            self._wrote_recently = True
+            return self._client.write(chunk)
+
         while not reply_filter.reader.ended:
-            chunk = await reply.read()
+            chunk = await reply.read(pass_on)
             if not chunk:
                 await self._write(await reply_filter.feed_end())
                 return
-            if reply_filter.pass_unparsed(chunk):
-                self._wrote_recently = True
-                await self._client.write(chunk)
+            if passing := pass_on(chunk):
+                await passing
                 continue
             await self._write(await reply_filter.feed(chunk))
             if reply_filter.is_withholding and not reply_filter.reader.ended:

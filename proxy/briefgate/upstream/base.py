@@ -1,6 +1,6 @@
 """What every way of reaching a model has in common."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -8,6 +8,8 @@ from briefgate.wire import Dialect
 from briefgate.wire.providers import Provider
 
 Headers = list[tuple[bytes, bytes]]
+Shortcut = Callable[[bytes], Awaitable[None] | None]
+"""Is offered a chunk. If it takes it, it returns what must be awaited before the next."""
 
 
 @dataclass(slots=True)
@@ -43,8 +45,12 @@ class Reply(Protocol):
     """The `model_name`, `litellm_params` and `model_info` of the entry of `model_list` that
     answered, as one mapping. Empty if none did."""
 
-    async def read(self) -> bytes:
-        """The next bytes of the body, as soon as there are any; b"" at its end."""
+    async def read(self, shortcut: Shortcut | None = None) -> bytes:
+        """The next bytes of the body, as soon as there are any; b"" at its end.
+
+        Chunks that come while it waits may be offered to `shortcut` first, which saves waking
+        the caller for each. Those that it takes are not returned.
+        """
 
     async def close(self) -> None:
         """Let go of it, cancelling the request if it is unfinished. Always called."""
@@ -59,7 +65,7 @@ class ReadyReply:
         self.deployment: Mapping[str, Any] = {}
         self._body = body
 
-    async def read(self) -> bytes:
+    async def read(self, shortcut: Shortcut | None = None) -> bytes:
         body, self._body = self._body, b""
         return body
 

@@ -14,7 +14,7 @@ from yarl import URL
 from briefgate.config.settings import Upstream
 from briefgate.core import compression
 from briefgate.core.errors import Refusal
-from briefgate.upstream.base import Headers, Outbound, Reply
+from briefgate.upstream.base import Headers, Outbound, Reply, Shortcut
 from briefgate.upstream.network import proxy_for, tls_context
 from briefgate.wire.providers import ACCOUNT_HEADERS, CREDENTIAL_HEADERS
 
@@ -160,14 +160,20 @@ class _RelayedReply:
             self._unread += response.content.read_nowait()  # a break may come before the task runs
         self._arrived, self._taken = asyncio.Event(), asyncio.Event()
         self._failure: Exception | None = None
+        self._shortcut: Shortcut | None = None
+        """Set while the reader waits."""
         self._waiting_since = math.inf
         self._receiving = asyncio.create_task(self._receive())
         self._receiving.add_done_callback(lambda _: self._arrived.set())
         self._watch()
 
-    async def read(self) -> bytes:
+    async def read(self, shortcut: Shortcut | None = None) -> bytes:
         if self._inflater is None:
-            return await self._take()
+            self._shortcut = shortcut
+            try:
+                return await self._take()
+            finally:
+                self._shortcut = None
         try:
             while True:
                 for piece in self._inflated:
@@ -190,28 +196,36 @@ class _RelayedReply:
         while not self._unread and not self._receiving.done():
             self._arrived.clear()
             await self._arrived.wait()
-        if self._failure and not self._unread:
-            raise _refusal(self._failure, self._response.url, self._silence)
+        if not self._unread:
+            if self._failure:
+                raise _refusal(self._failure, self._response.url, self._silence)
+            self._receiving.result()  # raises what the shortcut raised
         chunk = bytes(self._unread)
         self._unread.clear()
         self._taken.set()
         return chunk
 
     async def _receive(self) -> None:
-        try:
-            while True:
-                self._waiting_since = time.monotonic()
-                chunk = await self._response.content.readany()
+        content = self._response.content
+        while True:
+            self._waiting_since = time.monotonic()
+            try:
+                chunk = await content.readany()
+            except Exception as error:  # noqa: BLE001 - `read` reports it
+                self._failure = error
+                return
+            finally:
                 self._waiting_since = math.inf
-                if not chunk:
-                    return
-                self._unread += chunk
-                self._arrived.set()
-                if len(self._unread) >= _READ_AHEAD:
-                    self._taken.clear()
-                    await self._taken.wait()
-        except Exception as error:  # noqa: BLE001 - `read` reports it
-            self._failure = error
+            if not chunk:
+                return
+            if self._shortcut and not self._unread and (passing := self._shortcut(chunk)):
+                await passing
+                continue
+            self._unread += chunk
+            self._arrived.set()
+            if len(self._unread) >= _READ_AHEAD:
+                self._taken.clear()
+                await self._taken.wait()
 
     def _watch(self) -> None:
         """One timer for the whole reply. aiohttp's own limit would set one for every chunk."""

@@ -15,7 +15,7 @@ from typing import Any
 from briefgate.config.settings import Model, Settings
 from briefgate.core.errors import ConfigError, Refusal
 from briefgate.core.queues import computing
-from briefgate.upstream.base import Headers, Outbound, ReadyReply, Reply
+from briefgate.upstream.base import Headers, Outbound, ReadyReply, Reply, Shortcut
 from briefgate.upstream.network import authority_bundle
 from briefgate.wire import Dialect
 from briefgate.wire.codec import Json, dumps
@@ -122,7 +122,7 @@ class _Stream:
         self.deployment: Mapping[str, Any] = {}
         self._first, self._rest = first, rest
 
-    async def read(self) -> bytes:
+    async def read(self, shortcut: Shortcut | None = None) -> bytes:
         first, self._first = self._first, b""
         try:
             return first or await anext(self._rest, b"")

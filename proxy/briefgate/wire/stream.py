@@ -18,6 +18,8 @@ from briefgate.wire.codec import Json, as_dict, as_str, try_loads
 from briefgate.wire.errors import error_in, is_transient
 from briefgate.wire.values import Instructions, PartKind, ReplyPart
 
+_DONE = re.compile(rb"\[DONE\]")
+
 
 @dataclass(eq=False, slots=True)
 class OpenPart:
@@ -120,9 +122,7 @@ class ReplyReader(ABC):
 
     def is_plain(self, chunk: bytes) -> bool:
         """Whether these bytes are whole events that only add to the words or the reasoning."""
-        return (
-            chunk.endswith(b"}\n\n") and b"[DONE]" not in chunk and not self.eventful.search(chunk)
-        )
+        return chunk[-3:] == b"}\n\n" and not (_DONE.search(chunk) or self.eventful.search(chunk))
 
     def read(self, frame: bytes) -> ReplyEvent:
         payload = sse.payload(frame)
