@@ -4,7 +4,7 @@ import copy
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -146,6 +146,28 @@ def test_a_kill_during_a_reply_loses_nothing_that_was_sent(gate, provider, diale
     talk.history.append({"role": "assistant", "content": "Half"})
     talk.say("Go on.")
     assert_append_only(provider)
+
+
+@pytest.mark.parametrize("answer", ["Half", Failure(529)])
+def test_a_large_preface_is_whole_in_a_record_that_is_written_anew(gate, provider, shop, answer):
+    brief = "".join(f"Rule {number} holds.\n" for number in range(400))
+    (shop / "src/api/_CONTEXT.md").write_text(brief)
+    server = gate()
+    talk = Conversation(server.url, "chat", tools=TOOLS)
+
+    def lose_the_record(request):
+        with closing(
+            sqlite3.connect(server.state_dir / "briefgate.db", isolation_level=None)
+        ) as db:
+            eventually(lambda: db.execute("DELETE FROM ledger").rowcount)
+        return answer
+
+    provider.script(lose_the_record)
+    with suppress(*API_ERRORS):
+        talk.say("Fix src/api/handlers.py")
+    with closing(sqlite3.connect(server.state_dir / "briefgate.db")) as db:
+        [(turn,)] = db.execute("SELECT turn FROM ledger")
+    assert brief.strip() in json.loads(turn)["preface"]["text"]
 
 
 def test_the_request_leaves_before_its_record_is_saved_and_the_reply_waits(gate, provider, shop):

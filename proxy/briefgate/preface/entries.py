@@ -1,6 +1,7 @@
 """Entries, such as a note or a step of the plan: which are new, and how they are worded."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from briefgate.core.values import Entry, Section
 from briefgate.director import assemble, sections
@@ -54,4 +55,10 @@ class EntryChanges:
 
 
 def mark_delivered(delivered: Delivered, prefix: str, entry: Entry) -> None:
-    delivered.set(prefix + entry.key, f"{entry.version} {entry.label}".rstrip())
+    delivered.set(_shared(prefix + entry.key), _shared(f"{entry.version} {entry.label}".rstrip()))
+
+
+@lru_cache(maxsize=2048)
+def _shared(text: str) -> str:
+    """One copy for all the conversations that were told the same entry."""
+    return text

@@ -19,7 +19,7 @@ _INSTRUCTION = (
     "or found a note wrong, end your reply with <context_update>{JSON}</context_update>, outside "
     "any code block. Few notes are best, and often none: one fact each, nothing obvious, nothing "
     'that you were told here. Keys, all optional: "discoveries", "decisions" and "blockers" are '
-    'lists of {"text": "…", "files": ["path"]}, where "files": [] is for everyone. To correct a '
+    'lists of {"text": "...", "files": ["path"]}, where "files": [] is for everyone. To correct a '
     'note, add "replaces": "its id" to the new one. "retracted" lists the ids of wrong notes, and '
     '"resolved" those of blockers that are gone. "summary" and "for_next_agent" are text, for '
     "whoever continues this task."

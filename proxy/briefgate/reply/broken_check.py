@@ -50,7 +50,7 @@ class BrokenCheck:
         self._account.went_another_way()
 
     def remind(self, *, last_round: bool) -> str:
-        judgement = self._engine.finish(self._state)
+        judgement = self._engine.finish(self._effects.checks_now)
         firings, unmet = judgement.firings, judgement.overridden
         if firings and not last_round:
             self._move_to(judgement.state)
@@ -69,11 +69,6 @@ class BrokenCheck:
             self._move_to(judgement.state)
         return ""
 
-    @property
-    def _state(self) -> CheckState:
-        effects = self._effects
-        return effects.lineage.checks if effects.checks is None else effects.checks
-
     def _move_to(self, state: CheckState) -> None:
         self._effects.checks = dict(state)
         self._judged.clear()
@@ -84,7 +79,7 @@ class BrokenCheck:
             actions, judgement = self._judge(call)
             if judgement.firings:
                 self._let_pass(judgement.firings)
-                self._move_to(self._engine.record(actions, self._state))
+                self._move_to(self._engine.record(actions, self._effects.checks_now))
             else:
                 self._account.close(judgement.overridden, "overridden")
                 self._account.mended(judgement.mended)
@@ -94,7 +89,7 @@ class BrokenCheck:
         key = (call.name, call.arguments)
         if key not in self._judged:
             actions = self._finder.actions(call.name, call.arguments)
-            self._judged[key] = actions, self._engine.judge(actions, self._state)
+            self._judged[key] = actions, self._engine.judge(actions, self._effects.checks_now)
         return self._judged[key]
 
     def _send_back(self, call: ToolCall, firings: list[Firing], state: CheckState) -> CallResult:

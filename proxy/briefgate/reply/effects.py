@@ -1,5 +1,7 @@
 """What one reply changes, over all of its rounds."""
 
+from collections.abc import Mapping
+
 from briefgate.ledger.records import Delivered, Lineage
 
 
@@ -7,8 +9,9 @@ class Effects:
     """Checks and the write-back add to it. The recorder saves it with the reply."""
 
     def __init__(self, lineage: Lineage) -> None:
-        self.lineage = lineage
-        """The history up to and with this request."""
+        """`lineage` is the history up to and with this request. Its prefaces are large, and a
+        reply may stream for minutes, so it is not kept."""
+        self._plan_before, self._checks_before = lineage.plan, lineage.checks
         self.delivered = Delivered(lineage.told)
         self.work = lineage.work
         self.due: list[str] = []
@@ -26,4 +29,8 @@ class Effects:
 
     @property
     def plan_seen(self) -> int:
-        return self.lineage.plan if self.plan is None else self.plan
+        return self._plan_before if self.plan is None else self.plan
+
+    @property
+    def checks_now(self) -> Mapping[str, str]:
+        return self._checks_before if self.checks is None else self.checks

@@ -1,6 +1,7 @@
 """Write a turn and its reply into the ledger, with the ids under which the provider stores it."""
 
 import time
+import zlib
 from dataclasses import dataclass, field
 
 from briefgate.core.request import RequestInfo
@@ -16,6 +17,7 @@ from briefgate.wire.values import reply_hash, signature_hash, visible_calls
 
 _NO_REPLY = "none"
 _LONGEST_ID = 1024
+_LARGE_TURN = 4096
 
 
 @dataclass
@@ -30,11 +32,17 @@ class ReplyRecorder:
     record: Record | None = None
     """None for a request that has none, of which only ids are recorded."""
     _delivered_in_hidden: dict[str, str] = field(default_factory=dict)
+    _compressed_turn: bytes = b""
+    """Stands in for a large `record.turn` while the reply streams, which may take minutes."""
 
     def begin(self) -> None:
-        if self.record:
-            with self.trace.shield("the turn is kept in memory, and not yet in the ledger"):
-                self.ledger.save(self.record)
+        if self.record is None:
+            return
+        with self.trace.shield("the turn is kept in memory, and not yet in the ledger"):
+            self.ledger.save(self.record)
+        if len(self.record.turn) > _LARGE_TURN:
+            self._compressed_turn = zlib.compress(self.record.turn, 1)
+            self.record = self.record._replace(turn=b"")
 
     def hidden_round(self, writer: ReplyWriter[ReplyReader]) -> None:
         self._delivered_in_hidden = dict(self.effects.delivered.changes)
@@ -50,7 +58,10 @@ class ReplyRecorder:
         """The provider gave no reply, so no history may be taken to hold one."""
         if self.record:
             with self.trace.shield("the refusal is not yet in the ledger"):
-                self.ledger.save(self.record._replace(reply_hash=_NO_REPLY))
+                self.ledger.save(self._whole(self.record)._replace(reply_hash=_NO_REPLY))
+
+    def _whole(self, record: Record) -> Record:
+        return record._replace(turn=record.turn or zlib.decompress(self._compressed_turn))
 
     def _save(self, writer: ReplyWriter[ReplyReader], *, finished: bool) -> None:
         if self.record is None:
@@ -72,7 +83,7 @@ class ReplyRecorder:
             outcome.rounds = rounds
         if writer.spliced:
             outcome.last_id, outcome.repeats_messages = writer.rounds[-1].id, True
-        self.record = self.record._replace(
+        self.record = self._whole(self.record)._replace(
             reply_hash=reply_hash(parts) if finished else "",
             signature_hash=self.record.signature_hash or signature_hash(parts),
             outcome=pack(outcome),

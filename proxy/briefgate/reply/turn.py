@@ -29,7 +29,7 @@ class SentRequest:
 
     def set_aside(self) -> None:
         if len(self._body) > _IN_MEMORY:
-            file = tempfile.TemporaryFile()  # noqa: SIM115
+            file = tempfile.TemporaryFile(buffering=64)  # noqa: SIM115
             file.write(self._body)
             self._file, self._body = file, b""
 
