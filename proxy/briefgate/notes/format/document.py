@@ -185,7 +185,8 @@ class NotesFile:
             section.lines[at] = self._line(text, section)
 
     def _note_line(self, note: Note) -> FileLine:
-        return FileLine(note.line + self.style.newline, note.line, LineRole.NOTE, note)
+        text = note.line
+        return FileLine(text + self.style.newline, text, LineRole.NOTE, note)
 
     def _line(self, text: str, section: FileSection) -> FileLine:
         return _classify(text + self.style.newline, section.title)

@@ -2,10 +2,9 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -50,7 +49,7 @@ FACTS = (NoteKind.DISCOVERY, NoteKind.DECISION)
 CHANGES = (NoteKind.RESOLVED, NoteKind.RETRACTION, NoteKind.STATUS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Note:
     kind: NoteKind
     text: str
@@ -81,6 +80,14 @@ class Note:
     replaced_by: str = ""
     restored: str = ""
     """When it was last restored."""
+    id: str = field(init=False, compare=False)
+    wording: str = field(init=False, compare=False)
+    """Notes of one kind with the same wording are one note."""
+
+    def __post_init__(self) -> None:
+        identity = self.identity
+        object.__setattr__(self, "id", fingerprint("\n".join(identity))[:8])
+        object.__setattr__(self, "wording", wording(identity[1]))
 
     @classmethod
     def parse(cls, kind: NoteKind, item: str) -> "Note":
@@ -91,8 +98,8 @@ class Note:
         credit = _CREDIT.search(text)
         if credit and (dated or re.search(r"(?:files|ended\w*|restored): ", credit[1])):
             text = text[: credit.start() - 1]
-            for field in credit[1].split(", "):
-                name, _, value = field.partition(": ")
+            for pair in credit[1].split(", "):
+                name, _, value = pair.partition(": ")
                 if name in _LISTS:
                     paths = (unquote(each).rstrip("/") for each in value.split())
                     given[name] = tuple(path for path in paths if path != _EVERYONE)
@@ -100,7 +107,7 @@ class Note:
                     given[name] = unquote(value)
         return cls(kind, from_markdown(text), dated[1] if dated else "", **given)
 
-    @cached_property
+    @property
     def line(self) -> str:
         credit = []
         for name in _FIELDS:
@@ -115,29 +122,20 @@ class Note:
         line += as_markdown(self.text)
         return f"{line} ({', '.join(credit)})" if credit else line
 
-    @cached_property
+    @property
     def words(self) -> str:
         return words(self.text)
 
-    @cached_property
-    def wording(self) -> str:
-        """Notes of one kind with the same wording are one note."""
-        return wording(self.words)
-
-    @cached_property
+    @property
     def identifiers(self) -> tuple[str, ...]:
         return tuple(identifiers(self.text))
 
-    @cached_property
+    @property
     def identity(self) -> tuple[str, ...]:
         """What the id is made from. A fact is the same wherever it was found."""
         if self.kind in FACTS:
             return self.kind, self.words
         return self.kind, self.words, self.branch, self.component
-
-    @cached_property
-    def id(self) -> str:
-        return fingerprint("\n".join(self.identity))[:8]
 
     @property
     def changed_at(self) -> str:
@@ -176,7 +174,7 @@ class Note:
         return self.component == old.component
 
 
-_FIELDS = tuple(field.name for field in fields(Note))[3:]
+_FIELDS = tuple(each.name for each in fields(Note) if each.init)[3:]
 
 
 def now(minutes_ago: int = 0) -> str:
