@@ -68,6 +68,9 @@ class Collector:
         self._reach: Reach = "use"
         self._reaches: dict[str, Reach] = {}
         self._has_glanced = False
+        # One path is asked about several times on its way here.
+        self._places: dict[tuple[str, str | None], str | None] = {}
+        self._kinds: dict[str, PathKind | None] = {"": "dir"}
 
     @contextmanager
     def reaching(self, reach: Reach) -> Iterator[None]:
@@ -136,6 +139,11 @@ class Collector:
         """The project path that the client means, whether or not it exists."""
         if not self.go_on():
             return None
+        if (spelled, base) not in self._places:
+            self._places[spelled, base] = self._place(spelled, base)
+        return self._places[spelled, base]
+
+    def _place(self, spelled: str, base: str | None) -> str | None:
         if spelled.startswith("file://"):
             spelled = unquote(spelled[7:].removeprefix("localhost"))
         if not 0 < len(spelled) <= LONGEST_PATH or _SCHEME.match(spelled):
@@ -150,7 +158,9 @@ class Collector:
     def kind(self, path: str | None) -> PathKind | None:
         if path is None:
             return None
-        return self.tree.kind(path) if path else "dir"
+        if path not in self._kinds:
+            self._kinds[path] = self.tree.kind(path)
+        return self._kinds[path]
 
     def is_anchored(self, spelled: str, base: str | None = None) -> bool:
         """Whether a path that does not exist at least starts in a folder that does."""

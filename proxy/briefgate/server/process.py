@@ -160,6 +160,9 @@ _UVICORN_NOISE = (
 
 
 def _tune() -> None:
+    # The loop asks for the GIL anew for each socket, and would wait 5 ms each time while a thread
+    # reads a long history.
+    sys.setswitchinterval(0.0005)
     if sys.platform != "win32":
         import resource
 
