@@ -21,19 +21,31 @@ STREAM_SECONDS = PACE.chunks * PACE.gap
 
 
 def waits(port, root, count, turns):
-    """The milliseconds to each first byte. An agent's first turn only brings its history in."""
+    """The milliseconds to each first byte: of all turns, and of those after every agent has
+    arrived. An agent's first turn only brings its history in, and is in neither."""
     agents = [Agent(port, root, "real", 360_000) for _ in range(count)]
 
     def work(number):
         chance, agent, measured = random.Random(number), agents[number], []
         time.sleep(chance.uniform(0, 3 * STREAM_SECONDS) if count > 1 else 0)
         for _ in range(turns + 1):
-            measured.append(agent.step(pause=STREAM_SECONDS) * 1000)
+            measured.append((time.monotonic(), agent.step(pause=STREAM_SECONDS) * 1000))
             time.sleep(chance.uniform(0, 2))  # its tool runs
-        return measured[1:]
+        return measured
 
     with ThreadPoolExecutor(count) as pool:
-        return [wait for measured in pool.map(work, range(count)) for wait in measured]
+        by_agent = list(pool.map(work, range(count)))
+    last_arrival = max(began + wait / 1000 for (began, wait), *_ in by_agent)
+    later = [turn for measured in by_agent for turn in measured[1:]]
+    return [wait for _, wait in later], [wait for began, wait in later if began > last_arrival]
+
+
+def report(label, added, alone):
+    cuts = statistics.quantiles(added, n=100)
+    print(
+        f"{label}: median {cuts[49]:.1f} ms, "
+        f"99th percentile {cuts[98]:.1f} ms, {cuts[98] / alone:.1f} times that median"
+    )
 
 
 def main():
@@ -49,16 +61,14 @@ def main():
             processes.provider(folder) as provider,
             processes.briefgate(folder, provider.port, root) as proxy,
         ):
-            direct = statistics.median(waits(provider.port, root, 1, 3))
-            alone = statistics.median(waits(proxy.port, root, 1, options.turns)) - direct
+            direct = statistics.median(waits(provider.port, root, 1, 3)[0])
+            alone = statistics.median(waits(proxy.port, root, 1, options.turns)[0]) - direct
             print(f"One conversation: median {alone:.1f} ms")
             for label, process in (("direct", provider), ("briefgate", proxy)):
-                crowded = waits(process.port, root, options.agents, options.turns)
-                cuts = [each - direct for each in statistics.quantiles(crowded, n=100)]
-                print(
-                    f"{options.agents} conversations, {label}: median {cuts[49]:.1f} ms, "
-                    f"99th percentile {cuts[98]:.1f} ms, {cuts[98] / alone:.1f} times that median"
-                )
+                everything, settled = waits(process.port, root, options.agents, options.turns)
+                label = f"{options.agents} conversations, {label}"
+                report(label, [each - direct for each in everything], alone)
+                report(f"{label}, once all have begun", [each - direct for each in settled], alone)
 
 
 if __name__ == "__main__":

@@ -119,7 +119,11 @@ def measure(folder, litellm, turns):
     with processes.provider(folder) as provider, Postgres() as postgres:
         ours = partial(processes.briefgate, folder, provider.port, root)
         theirs = partial(processes.litellm, folder, provider.port, litellm)
-        common = {"nginx": partial(processes.nginx, folder, provider.port), "briefgate": ours}
+        common = {
+            "nginx": partial(processes.nginx, folder, provider.port),
+            "bare relay": partial(processes.bare_relay, folder, provider.port),
+            "briefgate": ours,
+        }
         chat = common | {"briefgate on PostgreSQL": partial(ours, postgres.database())}
         messages = dict(common)
         if litellm:

@@ -89,6 +89,11 @@ def provider(folder):
     return Process([sys.executable, script, str(port)], port, folder)
 
 
+def bare_relay(folder, upstream):
+    port, script = free_port(), REPOSITORY / "tests/benchmarks/bare_relay.py"
+    return Process([sys.executable, script, str(upstream), str(port)], port, folder)
+
+
 def nginx(folder, upstream):
     port = free_port()
     (folder / "nginx.conf").write_text(NGINX.format(folder=folder, port=port, upstream=upstream))

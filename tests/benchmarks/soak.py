@@ -2,6 +2,7 @@
 table is locked. One project keeps its notes in rows, and the other in files.
 
 python -m tests.benchmarks.soak [--conversations 200] [--seconds 600] [--pace 2] [--seed 0]
+                                [--subjects N]
 """
 
 import argparse
@@ -134,7 +135,7 @@ class Soak:
             await asyncio.sleep(1)
 
 
-def soak(folder, conversations, seconds, pace, seed):
+def soak(folder, conversations, seconds, pace, seed, subjects=0):
     with ExitStack() as stack:
         cluster, provider = stack.enter_context(Postgres()), stack.enter_context(Provider())
         database, provider.responder = cluster.database(), Model(provider)
@@ -156,7 +157,8 @@ def soak(folder, conversations, seconds, pace, seed):
                 timeout=aiohttp.ClientTimeout(HANGING_SECONDS),
                 headers={"authorization": f"Bearer {person.key}"},
             ) as session:
-                crowd = Crowd(session, provider.responder, [each.url for each in replicas], pace)
+                urls = [each.url for each in replicas]
+                crowd = Crowd(session, provider.responder, urls, pace, subjects)
                 run = Soak(cluster, database, replicas, crowd, conversations, seconds)
                 await run.run(seed)
                 return crowd.tally, run.megabytes
@@ -207,6 +209,9 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--pace", type=float, default=2, help="the model's mean delay in seconds")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--subjects", type=int, default=0, help="report on only so many things, again and again"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         result = soak(Path(scratch), **vars(options))

@@ -70,8 +70,10 @@ class Model:
 class Crowd:
     """What the conversations share."""
 
-    def __init__(self, session, model, urls, pace):
+    def __init__(self, session, model, urls, pace, subjects):
         self.session, self.model, self.urls, self.pace = session, model, urls, pace
+        self.subjects = subjects
+        """How many things the notes are about. With 0, every note is new."""
         self.tally, self.attempts = Tally(), count()
         self.killed = None
         """The URL of the replica that is being killed and started again."""
@@ -96,6 +98,7 @@ class Task:
         self._crowd, self._tally, self._chance, self._name = crowd, crowd.tally, chance, name
         self._project, self._streams = chance.choice(PROJECTS), chance.random() < 0.75
         self._replica = chance.randrange(2)
+        self._subject = chance.randrange(crowd.subjects) if crowd.subjects else name
         self._messages = [{"role": "system", "content": "You are a coding agent."}]
         self._prefixes = []
         """The provider's last request. After an outage, also the last one before it: a replica
@@ -110,7 +113,7 @@ class Task:
         await self._post_note()
 
     def _note(self):
-        return f"Shelf {self._name} holds {len(self._messages)} crates"
+        return f"Shelf {self._subject} holds {len(self._messages)} crates"
 
     async def _report(self, message):
         began, note = time.monotonic(), self._note()
@@ -133,7 +136,7 @@ class Task:
         return call["id"]
 
     async def _post_note(self):
-        began, note = time.monotonic(), f"Bin {self._name} is empty"
+        began, note = time.monotonic(), f"Bin {self._subject} is empty"
         path = f"/briefgate/api/projects/{self._project}/workflows/default/notes"
         status, _, text = await self._post(path, {"discoveries": [note]}, dict)
         if status == 200:
