@@ -21,6 +21,7 @@ from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from briefgate.cli.loading import loading
 from briefgate.config.loader import Flags
 from briefgate.config.settings import Settings
 from briefgate.core.errors import BriefgateError, Unavailable
@@ -118,7 +119,8 @@ def _main() -> None:
     flags = Flags(**json.loads(sys.stdin.readline()))
     logging.getLogger("briefgate").addHandler(_MarkWarnings(logging.WARNING))
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    from briefgate.server.process import serve
+    with loading():
+        from briefgate.server.process import serve
 
     try:
         serve(flags, 1, lambda _, url: print(url, flush=True))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from briefgate.cli.loading import loading
 from briefgate.cli.options import settings_options
 from briefgate.cli.terminal import count, printable
 from briefgate.config.loader import Flags
@@ -32,7 +33,8 @@ def command(
     flags: Flags, upstream: str | None, host: str | None, port: int | None, workers: int
 ) -> None:
     """Run the proxy."""
-    from briefgate.server.process import serve
+    with loading():
+        from briefgate.server.process import serve
 
     # Several workers start only after the announcement, which then must not wait for a fetch.
     announce = partial(_announce, await_fetch=workers == 1)
