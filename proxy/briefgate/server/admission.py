@@ -60,4 +60,6 @@ class Admission:
             "%d %s %s | refused, from %s: %s", refusal.status, request.method, path, client, refusal
         )
         address = read_address(request.method, target_of(scope), scope["header_map"])
-        await AsgiClient(send, Trace()).refuse(refusal, address.error_dialect)
+        refused = AsgiClient(send, Trace())
+        await refused.refuse(refusal, address.error_dialect)
+        await refused.flush()

@@ -17,7 +17,8 @@ class AsgiClient:
     """Writes wait while the client is slow, which in turn stops us reading from the provider."""
 
     def __init__(self, send: Send, trace: Trace) -> None:
-        self.started = self.ended = False
+        self.started = False
+        self._last_chunk: bytes | None = None
         self._send, self._trace = send, trace
 
     async def respond(self, status: int, headers: Headers, body: bytes) -> None:
@@ -46,8 +47,12 @@ class AsgiClient:
         return self._send({"type": "http.response.body", "body": chunk, "more_body": True})
 
     async def end(self, chunk: bytes = b"") -> None:
-        self.ended = True
-        await self._send({"type": "http.response.body", "body": chunk})
+        """The end waits for `flush`, so that a request is charged before the next can follow."""
+        self._last_chunk = chunk
+
+    async def flush(self) -> None:
+        if self._last_chunk is not None:
+            await self._send({"type": "http.response.body", "body": self._last_chunk})
 
     @asynccontextmanager
     async def while_connected(self, receive: Receive) -> AsyncIterator[None]:
@@ -56,7 +61,7 @@ class AsgiClient:
         async def watch() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
-            if not self.ended:
+            if self._last_chunk is None:
                 deadline.reschedule(0)
 
         try:

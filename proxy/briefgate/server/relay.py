@@ -79,7 +79,10 @@ class _Exchange:
             trace.status = CLIENT_LEFT
         finally:
             self.room.close()
-            self._finish()
+            try:
+                self._finish()
+            finally:
+                await self.client.flush()
 
     def _finish(self) -> None:
         trace, bill = self.trace, self.bill
@@ -245,17 +248,20 @@ class _Exchange:
             reply = await allowed_models(self.caller, reply)
         else:
             reply = await self._send(outbound)
+        length, received, last = header(reply.headers, b"content-length"), 0, b""
         try:
-            await self.client.start(
-                reply.status, reply.headers, header(reply.headers, b"content-length")
-            )
+            await self.client.start(reply.status, reply.headers, length)
             while chunk := await reply.read():
                 if reply.status >= 400 and not self.trace.failure:
                     self.trace.failure = describe_status(reply.status, chunk)
                 if outbound.decode:
                     meter.feed(chunk)
-                await self.client.write(chunk)
-            await self.client.end()
+                received += len(chunk)
+                if length.isdigit() and received == int(length):
+                    last = chunk  # with it, the client has the whole reply
+                else:
+                    await self.client.write(chunk)
+            await self.client.end(last)
         finally:
             self.failed = reply.status >= 300
             if outbound.decode:

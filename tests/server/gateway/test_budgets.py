@@ -1,5 +1,7 @@
 import asyncio
 import json
+import re
+import socket
 import time
 
 import pytest
@@ -104,6 +106,22 @@ def test_embeddings_and_streams_without_usage_are_charged(team, provider):
     provider.script("Four.")
     replies = [person.request("POST", "/v1/chat/completions", json=body) for _ in "12"]
     assert [reply.status_code for reply in replies] == [200, 400]
+
+
+def test_a_request_is_charged_before_its_reply_ends(team, provider, stream):
+    """The second request is already waiting, so it begins the moment that the first reply ends."""
+    person = Person(team, f"hurried-{stream}", budget=1)
+    provider.script("Four.")
+    messages = [{"role": "user", "content": "Hi"}]
+    content = json.dumps({"model": "test-model", "stream": stream, "messages": messages})
+    head = (
+        "POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+        f"Authorization: Bearer {person.key}\r\nContent-Length: {len(content)}\r\n"
+    )
+    with socket.create_connection(("127.0.0.1", team.port), timeout=30) as connection:
+        connection.sendall(f"{head}\r\n{content}{head}Connection: close\r\n\r\n{content}".encode())
+        replies = connection.makefile("rb").read()
+    assert re.findall(rb"HTTP/1.1 (\d+)", replies) == [b"200", b"400"]
 
 
 def test_an_unpriced_model_is_served_and_not_counted_but_the_log_says_so(team):
