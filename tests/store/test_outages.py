@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import psycopg
 import pytest
@@ -130,16 +130,48 @@ def test_a_server_that_allows_few_connections_is_busy_and_not_down(postgres_url,
         assert sum(pool.map(lambda _: store.run(nap)[0][0], range(60))) == 60
 
 
-def test_the_deadline_is_for_one_statement(postgres_url, tmp_path):
-    nap = sa.select(sa.func.pg_sleep(0.5))
+@pytest.fixture
+def impatient(postgres_url, tmp_path):
+    """A store that gives PostgreSQL two seconds to answer."""
     with open_store(tmp_path, postgres_url) as store:
         token = backends.silence_seconds.set(2)
-        try:
-            with store.write() as connection:
-                for _ in range(6):
-                    connection.execute(nap)
-        finally:
-            backends.silence_seconds.reset(token)
+        yield store
+        backends.silence_seconds.reset(token)
+
+
+def test_the_deadline_is_for_one_statement(impatient):
+    with impatient.write() as connection:
+        for _ in range(6):
+            connection.execute(sa.select(sa.func.pg_sleep(0.5)))
+    assert "not answering" in str(failure_of(lambda: impatient.run(sa.select(sa.func.pg_sleep(9)))))
+
+
+def test_a_long_batch_is_no_outage(impatient):
+    slow_insert = sa.text("INSERT INTO numbers SELECT :number FROM pg_sleep(0.003)")
+    with impatient.write() as connection:
+        connection.exec_driver_sql("CREATE TABLE numbers (number integer)")
+        connection.execute(slow_insert, [{"number": number} for number in range(1001)])
+    stored = impatient.run(sa.text("SELECT number FROM numbers ORDER BY 1"))
+    assert stored == [(number,) for number in range(1001)]
+
+
+@pytest.mark.parametrize("size", [1, 1_000_000], ids=["sent", "too large to send"])
+def test_a_batch_for_a_silent_server_is_given_up_on(tmp_path, size):
+    def write():
+        with ExitStack() as outage, store.write() as connection:
+            outage.enter_context(cluster.frozen())
+            connection.execute(sa.text("SELECT :text"), [{"text": "x" * size}] * 60)
+
+    with Postgres() as cluster, open_store(tmp_path, cluster.database()) as store:
+        assert "not answering" in str(failure_of(write))
+
+
+def test_our_own_slowness_within_a_transaction_is_no_outage(impatient):
+    record = ledger.Record("a", "", "", "key", "", "", 0.0, b"")
+    with impatient.write() as connection:
+        connection.execute(ledger.turns.insert(), record._asdict())
+        time.sleep(3.5)
+    assert ledger.get(impatient, "a") == record
 
 
 def test_nothing_is_prepared_which_a_pooler_would_lose(postgres_url, tmp_path):

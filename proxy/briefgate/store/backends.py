@@ -9,11 +9,11 @@ import selectors
 import socket
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 import xxhash
@@ -27,9 +27,10 @@ CONNECTIONS = 15
 """The most that one process has."""
 
 silence_seconds = ContextVar("silence_seconds", default=PATIENCE_SECONDS + 1.0)
-"""How long PostgreSQL may take to answer one statement."""
+"""How long PostgreSQL may take to answer one statement, or one part of a batch."""
 
 _TICK_SECONDS = 0.5
+_ROWS_AT_ONCE = 50
 _LOCKED = "another program has locked it. End that program's transaction, or wait for it."
 _SILENT = "it is not answering. Check that PostgreSQL runs and can be reached."
 _RESTORE = "Stop briefgate, restore it from a backup or remove it to begin afresh, and start again."
@@ -122,7 +123,8 @@ class PostgresBackend:
         )
         sa.event.listen(self.engine, "connect", self._prepare)
         sa.event.listen(self.engine, "checkout", _require_open)
-        sa.event.listen(self.engine, "before_cursor_execute", self._renew)
+        sa.event.listen(self.engine, "before_cursor_execute", self._before_statement)
+        sa.event.listen(self.engine, "do_executemany", self._execute_in_parts)
         # The seconds left to each driver connection in use. They are counted in ticks, so that a
         # stall of this process is not taken for the server's.
         self._left: dict[Any, float] = {}
@@ -195,15 +197,27 @@ class PostgresBackend:
             with self._lock:
                 del self._left[driver]
 
-    def _renew(self, connection: sa.Connection, cursor: Any, *_: Any) -> None:
+    def _before_statement(self, connection: sa.Connection, cursor: Any, *_: Any) -> None:
+        self._renew(cursor.connection)
+
+    def _execute_in_parts(
+        self, cursor: Any, statement: str, rows: Sequence[Any], *_: Any
+    ) -> Literal[True]:
+        """A busy process takes many seconds to send the traces that piled up in an outage."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            self._renew(cursor.connection)
+            cursor.executemany(statement, rows[start : start + _ROWS_AT_ONCE])
+        return True
+
+    def _renew(self, driver: Any) -> None:
         with self._lock:
-            if cursor.connection in self._left:
-                self._left[cursor.connection] = silence_seconds.get()
+            if driver in self._left:
+                self._left[driver] = silence_seconds.get()
 
     def _break_off_silent(self) -> None:
         while not self._closed.wait(_TICK_SECONDS):
             with self._lock:
-                for driver in self._left:
+                for driver in filter(_awaits_answer, self._left):
                     self._left[driver] -= _TICK_SECONDS
                     if self._left[driver] < 0:
                         self._break_off(driver)
@@ -214,6 +228,11 @@ class PostgresBackend:
             socket.socket(fileno=socket.dup(driver.fileno())) as same,
         ):
             same.shutdown(socket.SHUT_RDWR)
+
+
+def _awaits_answer(driver: Any) -> bool:
+    """Between statements it is the server that waits for us."""
+    return bool(driver.info.transaction_status.name == "ACTIVE")
 
 
 def _require_open(driver: Any, *_: Any) -> None:

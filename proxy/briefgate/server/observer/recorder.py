@@ -86,8 +86,9 @@ class Recorder:
                 if self._traces:
                     with self._store.write() as connection:
                         traces.add(connection, [trace for trace, _ in self._traces])
-                        usage.add(connection, self._usage)
                         audit.append(connection, self._changes)
+                        # Last, since other replicas wait for these rows until we commit.
+                        usage.add(connection, self._usage)
             except Unavailable:
                 raise
             except Exception:  # a batch that can never be stored must not block all later ones
