@@ -7,6 +7,7 @@ turn costs about the same with ten notes as with twenty thousand.
 import itertools
 import threading
 import time
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -103,6 +104,7 @@ class NoteIndex:
         self._held: dict[str, tuple[StoredNote, ...]] = {}
         self._ids: dict[str, dict[str, frozenset[str]]] = defaultdict(dict)
         self._sorted: dict[Key, list[StoredNote]] = {}
+        """For the keys that have been asked for, in the order of `_rank`."""
 
     @classmethod
     def unreadable(cls, why: str) -> "NoteIndex":
@@ -120,10 +122,8 @@ class NoteIndex:
             return []
         found = self._sorted.get((key, value))
         if found is None:
-            found = [self.notes[each] for each in ids]
-            found.sort(key=lambda each: (not each.note.time, each.age), reverse=True)
-            self._sorted[key, value] = found
-        return found
+            found = self._sorted[key, value] = sorted((self.notes[x] for x in ids), key=_rank)
+        return found[::-1]
 
     def components_of(self, note_id: str) -> set[str]:
         """A fact may have been found in several."""
@@ -213,13 +213,22 @@ class NoteIndex:
             for key in self._keys(note_id):
                 coming[key].add(note_id)
         for key in going.keys() | coming.keys():
-            self._sorted.pop(key, None)
+            self._keep_sorted(key, going[key], coming[key])
             if going[key] == coming[key]:
                 continue
             ids = self.ids(*key).difference(going[key]).union(coming[key])
             self._ids[key[0]][key[1]] = ids
             if not ids:
                 del self._ids[key[0]][key[1]]
+
+    def _keep_sorted(self, key: Key, going: set[str], coming: set[str]) -> None:
+        """Sorting a busy file's notes anew after every write would slow the turns that follow."""
+        known = self._sorted.pop(key, ())
+        kept = [each for each in known if each.note.id not in going] if going else list(known)
+        if kept:
+            for note_id in coming:
+                insort(kept, self.notes[note_id], key=_rank)
+            self._sorted[key] = kept
 
     def _keys(self, note_id: str) -> Iterator[Key]:
         stored = self.notes.get(note_id)
@@ -242,6 +251,10 @@ class NoteIndex:
         if note.kind in (*FACTS, NoteKind.BLOCKER):
             for term in terms(note.text).union(note.identifiers):
                 yield TERM, term
+
+
+def _rank(stored: StoredNote) -> tuple[bool, tuple[str, int]]:
+    return not stored.note.time, stored.age
 
 
 def _as_one(copies: tuple[StoredNote, ...]) -> StoredNote:

@@ -12,7 +12,7 @@ from briefgate.core.lru import LRU
 from briefgate.notes.format.components import COMPONENTS, component_file, component_of
 from briefgate.notes.format.document import NotesFile
 from briefgate.notes.format.layout import ADDED, CONTEXT, DECISIONS, template
-from briefgate.notes.format.lines import conflict_line, split
+from briefgate.notes.format.lines import conflict_line
 from briefgate.notes.format.manifest import Component, Manifest, parse_manifest
 
 log = logging.getLogger("briefgate")
@@ -62,10 +62,11 @@ class NotesReader:
         data = self.files.read(name) or template(name, self.manifest)
         if (document := _DOCUMENTS.get(data)) is None:
             try:
-                _refuse_conflict(name, data)
-                document = _DOCUMENTS.put(data, NotesFile.parse(data), len(data))
+                document = NotesFile.parse(data)
             except ValueError as error:
                 raise Unavailable(f"{name} is not text ({error}). Save it as UTF-8.") from None
+            _refuse_conflict(name, document)
+            _DOCUMENTS.put(data, document, len(data))
         return document
 
     @property
@@ -131,9 +132,9 @@ class NotesDraft(NotesReader):
             self._transaction.save(changes)
 
 
-def _refuse_conflict(name: str, data: bytes) -> None:
+def _refuse_conflict(name: str, document: NotesFile) -> None:
     """Both sides would be told as true, and a note added to one could be resolved away."""
-    if line := conflict_line(split(data)[1]):
+    if line := conflict_line([each.raw for each in document.lines()]):
         raise Unavailable(
             f"{name} has git's conflict markers at line {line}. Until you resolve them, it is "
             "neither read nor written."
