@@ -1,7 +1,11 @@
 """Keep-alives, with the clock sped up."""
 
 import asyncio
+import gc
 import json
+import weakref
+
+import pytest
 
 from briefgate.core.trace import Trace
 from briefgate.reply import rounds
@@ -35,8 +39,13 @@ class Ends:
     end = close = start
 
 
-def test_a_numbered_keep_alive_follows_the_deltas_that_were_passed_on_unread(monkeypatch):
+@pytest.fixture(autouse=True)
+def fast_clock(monkeypatch):
     monkeypatch.setattr(rounds, "KEEP_ALIVE_SECONDS", 0.001)
+
+
+def relay_with_a_pause():
+    """Returns the events that the provider sent, those that the client got, and the turn."""
     delta = {"type": "response.output_text.delta", "output_index": 0}
     events = [
         {"type": "response.created", "response": {"id": "r"}},
@@ -53,4 +62,18 @@ def test_a_numbered_keep_alive_follows_the_deltas_that_were_passed_on_unread(mon
         return ends
 
     asyncio.run(rounds.Rounds(turn, send, ends).run())
-    assert [event["sequence_number"] for event in ends.events] == list(range(len(events) + 1))
+    return events, ends.events, turn
+
+
+def test_a_numbered_keep_alive_follows_the_deltas_that_were_passed_on_unread():
+    sent, received, _ = relay_with_a_pause()
+    assert [event["sequence_number"] for event in received] == list(range(len(sent) + 1))
+
+
+def test_a_turn_that_was_kept_alive_is_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        turn = weakref.ref(relay_with_a_pause()[2])
+        assert turn() is None
+    finally:
+        gc.enable()

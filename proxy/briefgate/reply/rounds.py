@@ -78,6 +78,7 @@ class Rounds:
         finally:
             if self._keep_alive:
                 self._keep_alive.cancel()
+                self._keep_alive = None  # its traceback would keep the whole turn in memory
             await self._saved()
             if turn.interception:
                 turn.interception.sent.close()

@@ -132,19 +132,19 @@ class Recorder:
             totals.unpriced_requests += 1
 
     def _redacted(self, trace: Trace) -> dict[str, Any]:
-        def clean(value: Any) -> Any:
-            if isinstance(value, str):
-                return value and storable(self._redactor.text(value))
-            if isinstance(value, list):
-                return [clean(item) for item in value[:_MAX_ITEMS]]
-            if isinstance(value, dict):
-                return {name: clean(item) for name, item in value.items()}
-            return value
-
         row: dict[str, Any] = msgspec.to_builtins(trace)
-        row = {name: value if name in _VERBATIM else clean(value) for name, value in row.items()}
+        row |= {name: self._clean(value) for name, value in row.items() if name not in _VERBATIM}
         row |= {name: row[name][:_MAX_NAME] for name in _NAMES}
         return row | {"tokens_added": trace.tokens_added}
+
+    def _clean(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return value and storable(self._redactor.text(value))
+        if isinstance(value, list):
+            return [self._clean(item) for item in value[:_MAX_ITEMS]]
+        if isinstance(value, dict):
+            return {name: self._clean(item) for name, item in value.items()}
+        return value
 
 
 def _changes(trace: Trace, key_id: str, actions: Collection[str]) -> Iterator[audit.Change]:
