@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 NOTES = "notes:"
 
+# ASCII only: one "…" would double the memory of each preface that holds it.
 _INSTRUCTION = (
     "If you learned something durable that the code does not show and a later agent would need, "
     "or found a note wrong, end your reply with <context_update>{JSON}</context_update>, outside "

@@ -49,9 +49,6 @@ class FilterState(Enum):
     BROKEN = auto()
 
 
-_IDLE = FilterState.IDLE
-
-
 class ReplyFilter:
     def __init__(self, turn: Turn, writer: ReplyWriter[ReplyReader]) -> None:
         self.reader = turn.dialect.reader()
@@ -91,7 +88,9 @@ class ReplyFilter:
         Most of a reply is such chunks. They are read later, many at a time, which costs far less
         than waking all of the code below for each token.
         """
-        if self.state is not _IDLE or self._writer.shifted or len(self._unread) >= _MOST_UNREAD:
+        if self.state is not FilterState.IDLE or self._writer.shifted:
+            return False
+        if len(self._unread) >= _MOST_UNREAD:
             return False
         if _TAG_START.search(chunk) or not self.reader.is_plain(chunk):
             return False

@@ -29,6 +29,7 @@ class SentRequest:
 
     def set_aside(self) -> None:
         if len(self._body) > _IN_MEMORY:
+            # It is written and read whole, so a full buffer for each stream would be wasted.
             file = tempfile.TemporaryFile(buffering=64)  # noqa: SIM115
             file.write(self._body)
             self._file, self._body = file, b""
