@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.programs import REPOSITORY, eventually
+from tests.cli.running import briefgate
+from tests.support.programs import REPOSITORY, eventually, git
 from tests.support.provider import Call, Provider
 from tests.support.shop import API_BRIEF, AUTH_BRIEF
 
@@ -195,6 +196,14 @@ def test_the_proxys_warnings_are_shown_once_each(run, shop):
     warning, summary = errors.splitlines()
     assert warning.startswith("briefgate: warning: src/api/_CONTEXT.md has merge conflict markers")
     assert (code, warning.endswith("(2 times)"), "2 requests" in summary) == (0, True, True)
+
+
+def test_it_says_when_the_notes_have_vanished(run, shop):
+    assert briefgate("notes", "add", "Labels are paged.", "--root", shop).exit_code == 0
+    git(shop, "clean", "-fdx")
+    code, _, errors = run("ask('Fix src/api/handlers.py')")
+    assert code == 0
+    assert errors.count("Notes have vanished") == 1 and "briefgate notes restore" in errors
 
 
 def test_a_repository_cannot_choose_the_provider(run, provider, shop):

@@ -56,9 +56,12 @@ def _log_mishaps(services: Services, loaded: LoadedSettings) -> None:
     """Those that came about while no server ran."""
     if warning := empty_file_warning(loaded.flags):
         log.warning("%s", warning)
-    for project in services.projects.configured():
+    projects = list(services.projects.configured())
+    for project in projects:
+        # With no label it reads as a request's warning does, so `run` tells it once.
+        label = f"{project.name}: " if len(projects) > 1 else ""
         for loss in services.notebooks.losses(project):
-            log.warning("%s: %s", project.name, loss)
+            log.warning("%s%s", label, loss)
 
 
 def _report(task: "asyncio.Task[None]") -> None:
