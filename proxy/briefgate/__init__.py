@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from briefgate.features.notes import ContextManager, ContextUpdate, Manifest
+    from briefgate.features.notes.format.manifest import Manifest
+    from briefgate.features.notes.manager import ContextManager
+    from briefgate.features.notes.update import ContextUpdate
     from briefgate.library import Director, Governor
     from briefgate.web.app import create_app
 
@@ -12,11 +14,11 @@ __all__ = ["ContextManager", "ContextUpdate", "Director", "Governor", "Manifest"
 
 # Loaded on first use, so that `briefgate --help` does not pay for the server's imports.
 _HOMES = {
-    "ContextManager": "features.notes",
-    "ContextUpdate": "features.notes",
+    "ContextManager": "features.notes.manager",
+    "ContextUpdate": "features.notes.update",
     "Director": "library",
     "Governor": "library",
-    "Manifest": "features.notes",
+    "Manifest": "features.notes.format.manifest",
     "create_app": "web.app",
 }
 

@@ -14,7 +14,8 @@ from briefgate import ContextUpdate
 from briefgate.config.secrets import load_redactor
 from briefgate.config.settings import Settings
 from briefgate.core.values import Actor
-from briefgate.features.notes import Notebook, Writer
+from briefgate.features.notes.editing.recording import Writer
+from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.storage.database import DatabaseStorage
 from briefgate.features.notes.storage.folder import FolderStorage
 from briefgate.store import Store

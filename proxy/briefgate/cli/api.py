@@ -31,7 +31,7 @@ from briefgate.workspace.projects.folder_project import FolderProject
 if TYPE_CHECKING:
     import httpx
 
-    from briefgate.features.notes import Notebook
+    from briefgate.features.notes.notebook import Notebook
     from briefgate.services import Services
 
 Command = Callable[..., Any]

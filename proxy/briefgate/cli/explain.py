@@ -12,7 +12,8 @@ from briefgate.core.hosts import login_name
 from briefgate.core.text import one_line
 from briefgate.core.values import DEFAULT, Actor
 from briefgate.features.answers import explain_briefs
-from briefgate.features.notes import Codebase, listing
+from briefgate.features.notes import listing
+from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.governor import Work
 from briefgate.wire.providers import CREDENTIAL_HEADERS, DIALECTS, route_of
 

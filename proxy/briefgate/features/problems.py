@@ -9,9 +9,10 @@ from briefgate.features.briefs.audit import audit
 from briefgate.features.briefs.brief import Problem, Severity
 from briefgate.features.checks.audit import audit_checks, idle_globs
 from briefgate.features.director import spec_problems
-from briefgate.features.notes import Codebase, Notebooks
+from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.format.note import safe
 from briefgate.features.notes.listing import NoteFilter, overview
+from briefgate.features.notes.registry import Notebooks
 from briefgate.workspace.projects import Project, Workspace
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from briefgate.features.briefs import Briefs
 from briefgate.features.briefs.feature import BriefsFeature
 from briefgate.features.checks.feature import ChecksFeature
-from briefgate.features.notes import Notebooks
 from briefgate.features.notes.feature import NotesFeature
+from briefgate.features.notes.registry import Notebooks
 from briefgate.governor import Feature, Governor, Place, State
 
 if TYPE_CHECKING:

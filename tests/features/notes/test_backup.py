@@ -8,9 +8,11 @@ from filelock import FileLock
 from briefgate.core.errors import Unavailable
 from briefgate.core.queues import LockTimeout
 from briefgate.core.values import Actor
-from briefgate.features.notes import Notebook, Recipient, parse_update
+from briefgate.features.notes.delivery.candidates import Recipient
+from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.storage import folder as folder_module
 from briefgate.features.notes.storage.folder import FolderStorage
+from briefgate.features.notes.update import parse_update
 from tests.cli.running import briefgate
 from tests.features.notes.conftest import REDACTOR, all_notes, record
 from tests.support.programs import git

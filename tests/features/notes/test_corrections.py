@@ -6,9 +6,11 @@ from briefgate import ContextManager, ContextUpdate, Manifest
 from briefgate.config.settings import NoteSettings
 from briefgate.core.errors import InvalidInput
 from briefgate.core.values import Actor
-from briefgate.features.notes import Notebook, listing, parse_update
+from briefgate.features.notes import listing
 from briefgate.features.notes.curation import Curation
+from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.storage.folder import FolderStorage
+from briefgate.features.notes.update import parse_update
 from briefgate.governor import Work
 from tests.features.notes.conftest import REDACTOR, all_notes, entries, record, told
 

@@ -10,7 +10,8 @@ from briefgate.config.secrets import load_redactor
 from briefgate.config.settings import NoteSettings, ProjectSource, Settings
 from briefgate.core.errors import Forbidden
 from briefgate.core.values import Actor
-from briefgate.features.notes import Notebooks, listing
+from briefgate.features.notes import listing
+from briefgate.features.notes.registry import Notebooks
 from briefgate.workspace.projects import Projects
 from tests.features.notes.conftest import entries, record
 from tests.support.programs import eventually

@@ -8,7 +8,8 @@ import pytest
 from briefgate import ContextManager, ContextUpdate
 from briefgate.core.errors import InvalidInput
 from briefgate.core.values import Actor
-from briefgate.features.notes import Notebook, listing
+from briefgate.features.notes import listing
+from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.storage.folder import FolderStorage, pull
 from tests.features.notes.conftest import all_notes, record
 from tests.support.programs import git

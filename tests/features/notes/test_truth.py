@@ -9,15 +9,13 @@ from briefgate.config.formats import load_formats
 from briefgate.config.settings import ProjectSource, Settings
 from briefgate.core.lru import MOMENT
 from briefgate.core.values import Actor
-from briefgate.features.notes import (
-    Codebase,
-    Notebooks,
-    Recipient,
-    Writer,
-    listing,
-    parse_update,
-)
+from briefgate.features.notes import listing
+from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.curation import plan_sharing
+from briefgate.features.notes.delivery.candidates import Recipient
+from briefgate.features.notes.editing.recording import Writer
+from briefgate.features.notes.registry import Notebooks
+from briefgate.features.notes.update import parse_update
 from briefgate.governor import Work
 from briefgate.store import Store
 from briefgate.workspace.projects import Origin, Projects

@@ -1,7 +1,7 @@
 import pytest
 
 from briefgate.core.errors import InvalidInput
-from briefgate.features.notes import ContextUpdate, parse_update
+from briefgate.features.notes.update import ContextUpdate, parse_update
 
 
 def test_null_counts_as_absent():

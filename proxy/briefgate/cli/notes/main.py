@@ -12,7 +12,8 @@ from briefgate.cli.notes import local_files
 from briefgate.cli.terminal import json_option, printable, say, say_json
 from briefgate.core.errors import InvalidInput
 from briefgate.core.text import one_line
-from briefgate.features.notes import Codebase, listing
+from briefgate.features.notes import listing
+from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.editing import promotion
 from briefgate.features.notes.format.manifest import check_component, parse_manifest, progress
 from briefgate.features.notes.format.note import words

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import IO, Any
 
 from briefgate.core.queues import in_turn
-from briefgate.features.notes import UPDATE_KEYS
+from briefgate.features.notes.update import UPDATE_KEYS
 from briefgate.governor import PASS, WAIT, Advice, Governor, Interest, Stop, ToolCall, Verdict
 from briefgate.wire.codec import as_dict, try_loads
 from briefgate.wire.conversation import Conversation

@@ -8,23 +8,19 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 from briefgate.core.errors import InvalidInput, Refusal
-from briefgate.features.notes import (
-    Codebase,
-    ContextUpdate,
-    Manifest,
-    Notebook,
-    Recipient,
-    Writer,
-    listing,
-    parse_update,
-)
+from briefgate.features.notes import listing
 from briefgate.features.notes.anchors.attach import choose_component
+from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.curation import Curation, plan_sharing
+from briefgate.features.notes.delivery.candidates import Recipient
 from briefgate.features.notes.editing.promotion import Promotion, promote
-from briefgate.features.notes.format.manifest import check_component
+from briefgate.features.notes.editing.recording import Writer
+from briefgate.features.notes.format.manifest import Manifest, check_component
 from briefgate.features.notes.format.note import NoteKind
 from briefgate.features.notes.index import NoteState, StoredNote
 from briefgate.features.notes.listing import search_for_model
+from briefgate.features.notes.notebook import Notebook
+from briefgate.features.notes.update import ContextUpdate, parse_update
 from briefgate.governor import Work
 from briefgate.governor.entries import assemble
 from briefgate.store import traces

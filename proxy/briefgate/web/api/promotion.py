@@ -3,7 +3,7 @@
 import posixpath
 
 from briefgate.core.errors import Forbidden, InvalidInput
-from briefgate.features.notes import Codebase
+from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.curation import Curation
 from briefgate.features.notes.editing.promotion import BRIEF, Promotion
 from briefgate.features.notes.format.note import CHANGES, safe

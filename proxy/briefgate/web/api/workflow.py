@@ -14,7 +14,8 @@ from starlette.responses import Response
 
 from briefgate.core.errors import InvalidInput, Unavailable
 from briefgate.features.director import Kind, Reading, Viewer, Workflow, edits, shapes
-from briefgate.features.notes import Codebase, Recipient
+from briefgate.features.notes.anchors.codebase import Codebase
+from briefgate.features.notes.delivery.candidates import Recipient
 from briefgate.governor.entries import assemble
 from briefgate.web.api.handling import WORKFLOW, Call, Operation, about, event_stream, json_response
 from briefgate.workspace.projects import Origin
