@@ -4,9 +4,9 @@ import copy
 import logging
 import os
 import weakref
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from briefgate import governor
 from briefgate.config.loader import Flags, load_settings
@@ -62,7 +62,7 @@ class Governor:
         return f"{advice.text}\n\n{text}"
 
 
-class Director:
+class Director(AbstractContextManager["Director"]):
     """One workflow of a project, in the same store that `briefgate serve` uses.
 
     Missing data reads as None. If the store fails, reads give the last known state.
@@ -134,9 +134,6 @@ class Director:
 
     def close(self) -> None:
         self._close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()

@@ -185,6 +185,12 @@ def _explain(message: str, data: Any, kind: type) -> str:
     return f"`{key.lstrip('.')}` is wrong. {problem}." if key else f"{problem}."
 
 
+def naming_the_field(error: msgspec.ValidationError) -> str:
+    """Reword a complaint about one field of an object."""
+    problem, _, field = str(error).removesuffix("`").partition(" - at `$.")
+    return f"`{field}` is wrong. {in_plain_words(problem)}."
+
+
 def in_plain_words(problem: str) -> str:
     """Reword one of msgspec's complaints without its names for types."""
 

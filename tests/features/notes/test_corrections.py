@@ -40,10 +40,10 @@ def test_a_note_is_replaced_and_restored(any_notebook, name):
 
     again = save(any_notebook, decisions=["Use offset pagination"])
     assert (again.kept, old in again.refused[0]) == (0, True)
-    Curation(any_notebook, old).restore("")
+    Curation(any_notebook, old).restore()
     assert holding(any_notebook) == ["Use offset pagination"]
     with pytest.raises(InvalidInput, match="was not replaced"):
-        Curation(any_notebook, old).restore("")
+        Curation(any_notebook, old).restore()
 
 
 def test_a_name_that_fits_several_notes_or_none_ends_nothing(notebook):

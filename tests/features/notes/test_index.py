@@ -19,7 +19,7 @@ def test_an_index_that_is_kept_up_to_date_finds_what_a_new_one_does(notebook, se
         earlier = notebook.index()
         found_earlier = [earlier.find(*key) for key in KEYS]
         if (held := found_earlier[0]) and chance.random() < 0.4:
-            Curation(notebook, chance.choice(held).note.id).retract("ops", reviewed=True)
+            Curation(notebook, chance.choice(held).note.id).retract(reviewed=True)
         else:
             facts = [f"Fact {step}x{number}" for number in range(chance.randint(1, 20))]
             work = [Work(chance.choice(PATHS), "src", True)]

@@ -145,7 +145,7 @@ def test_an_unusual_component_id_is_kept_apart_from_others(manager, spec, compon
     ],
 )
 def test_a_bad_update_writes_nothing(manager, spec, update):
-    with pytest.raises(ValueError, match=r"discoveries|too long|ContextUpdate"):
+    with pytest.raises(ValueError, match=r"discoveries|length <= 8000|ContextUpdate"):
         manager.update_from_result(update)
     assert not spec.exists()
 

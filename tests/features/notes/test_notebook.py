@@ -134,7 +134,7 @@ def test_a_blocker_is_resolved_on_its_own_branch_and_can_come_back(notebook, man
         record(notebook, ContextUpdate(resolved=["CI is red"]), other)
     assert ("CI is red" in told(notebook, MAIN), told(notebook, other)) == (True, "")
 
-    Curation(notebook, on_main).resolve("", reviewed=True)
+    Curation(notebook, on_main).resolve(reviewed=True)
     assert "## Blockers\n- None\n" in manager.get_global_context()
     assert record(notebook, red, MAIN).kept == 1
     assert "- None" not in manager.get_global_context()

@@ -48,7 +48,7 @@ def test_bad_requests_get_their_cause_and_write_nothing(gate, shop):
     url = gate().url + LOCAL
     for method, path, body, status, cause in [
         ("POST", "", {"discoveries": ["x"], "component": "../../.git/x"}, 422, "component id"),
-        ("POST", "", {"discoveries": "x"}, 422, "must be a list"),
+        ("POST", "", {"discoveries": "x"}, 422, "Expected a list"),
         ("POST", "?path=../x", {"discoveries": ["x"]}, 422, "`path`"),
         ("POST", "/initialize", None, 404, "manifest.json"),
         ("POST", "/initialize", {"name": "x"}, 422, "components"),

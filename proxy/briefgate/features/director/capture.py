@@ -70,8 +70,10 @@ def apply_todos(tasks: Items, calls: Sequence[TodoCall], redactor: Redactor) -> 
     by_id = {task["task_id"]: task for task in tasks}
     for rule, arguments, result in calls:
         if rule.action == "replace":
-            items = _json_list(arguments.get(rule.items))
-            if items is not None:
+            items: Any = arguments.get(rule.items)
+            with suppress(TypeError, ValueError, RecursionError):
+                items = json.loads(items)  # Models sometimes send JSON text, which agents accept.
+            if isinstance(items, list):
                 listed = (_fields(rule, item, redactor) for item in items)
                 described = (fields for fields in listed if "description" in fields)
                 by_id = {str(n): _task(str(n), fields) for n, fields in enumerate(described, 1)}
@@ -130,14 +132,6 @@ def _lines(result: str) -> Iterator[str]:
         for string in _JSON_STRING.findall(line):
             with suppress(ValueError):
                 yield from json.loads(string).split("\n")
-
-
-def _json_list(value: Any) -> list[Any] | None:
-    """Models sometimes send a list as a string of JSON, and agents accept that."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    return value if isinstance(value, list) else None
 
 
 def _fields(rule: TodoRule, item: Any, redactor: Redactor) -> dict[str, str]:

@@ -18,7 +18,7 @@ class Curation:
 
     def __init__(self, notebook: Notebook, note_id: str, code: Codebase | None = None) -> None:
         self._notebook, self._shelf = notebook, notebook.shelf(code, fresh=True)
-        self.id = note_id
+        self.id, self.user = note_id, notebook.author
         if not (self._shelf.copies(note_id) or note_id in self._shelf.own.index.pending):
             # A resolved blocker is filed under another id, and may be asked for by its old one.
             notes = (copy.stored.note for copy in self._shelf.notes())
@@ -36,14 +36,14 @@ class Curation:
         self._home = notebook.of(self.book)
         self.needs_review = notebook.settings.review and not self.book.is_personal
 
-    def resolve(self, user: str, *, reviewed: bool) -> StoredNote:
+    def resolve(self, *, reviewed: bool) -> StoredNote:
         """Clear a blocker. Unless that is `reviewed`, it is treated as an agent's word."""
         with self._home.edit() as editor:
             stored = self._current(editor)
             if stored.note.kind is not NoteKind.BLOCKER or not stored.in_force:
                 what = f"{stored.note.kind}, {stored.note.ended or stored.state}"
                 raise InvalidInput(f"{self.id} is not an open blocker: it is a {what}.")
-            request = Note(NoteKind.RESOLVED, self.id, now(), user)
+            request = Note(NoteKind.RESOLVED, self.id, now(), self.user)
             if self.needs_review and not reviewed:
                 editor.hold(request)
                 return editor.notes.pending[request.id]
@@ -74,7 +74,7 @@ class Curation:
             editor.notes.hold(stored.note)
             return editor.notes.pending[self.id]
 
-    def retract(self, user: str, *, reviewed: bool) -> StoredNote:
+    def retract(self, *, reviewed: bool) -> StoredNote:
         """Retract a note. Unless that is `reviewed`, it is treated as an agent's word."""
         with self._home.edit() as editor:
             stored = self._current(editor)
@@ -85,14 +85,15 @@ class Curation:
                 )
             if stored.by_hand and not reviewed:
                 raise Forbidden(f"{self.id} was written by hand. Edit its file, or ask a curator.")
-            retraction = Note(NoteKind.RETRACTION, stored.note.text, now(), user, replaces=self.id)
+            text = stored.note.text
+            retraction = Note(NoteKind.RETRACTION, text, now(), self.user, replaces=self.id)
             if self.needs_review and not reviewed:
                 editor.hold(retraction)
                 return editor.notes.pending[retraction.id]
             editor.end(stored, retraction)
             return editor.notes.get(self.id) or stored
 
-    def restore(self, user: str) -> StoredNote:
+    def restore(self) -> StoredNote:
         """Put a note back in force. Whatever took its place goes to the archive."""
         with self._home.edit() as editor:
             stored = self._current(editor)
@@ -101,7 +102,7 @@ class Curation:
             if stored.state is NoteState.PENDING or not has_ended:
                 raise InvalidInput(f"{self.id} was not replaced, retracted or resolved.")
             note = _revived(old)
-            act = replace(note, author=user, time=now())
+            act = replace(note, author=self.user, time=now())
             successor = _successor(editor, old)
             if successor:
                 editor.end(successor, act)

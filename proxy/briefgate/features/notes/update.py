@@ -3,11 +3,14 @@
 import difflib
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from typing import Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
+import msgspec
+
+from briefgate.config.documents import naming_the_field
 from briefgate.core.errors import InvalidInput
 from briefgate.core.redaction import Redactor
 from briefgate.core.text import one_line, storable
@@ -16,21 +19,22 @@ from briefgate.features.notes.format.manifest import check_component
 from briefgate.features.notes.format.note import Note, NoteKind, clean, now, says_nothing
 from briefgate.features.notes.tags import TagScanner
 
-MAX_NOTE = 8_000
 MAX_UPDATE = 64_000
 MAX_NOTES = 1_000
-MAX_STATUS = 60
 MAX_FILES = 20
 MAX_PATH = 1_000
 
+Text = Annotated[str, msgspec.Meta(max_length=8_000)]
+FilePath = Annotated[str, msgspec.Meta(max_length=MAX_PATH)]
+
 
 class UpdateEntry(TypedDict):
-    text: str
-    files: NotRequired[list[str]]
+    text: Text
+    files: NotRequired[Annotated[list[FilePath], msgspec.Meta(max_length=MAX_FILES)] | None]
     """The note is about these paths. An empty list means everyone."""
-    replaces: NotRequired[str]
+    replaces: NotRequired[Text | None]
     """This names the note to correct, by its id, its text, or a part that fits only one."""
-    personal: NotRequired[bool]
+    personal: NotRequired[bool | None]
     """Only the author is told the note."""
 
 
@@ -38,17 +42,17 @@ class UpdateEntry(TypedDict):
 class ContextUpdate:
     """Update to apply to context files. A list's entry is a text, or an `UpdateEntry`."""
 
-    summary: str = ""
-    discoveries: list[str | UpdateEntry] = field(default_factory=list)
-    blockers: list[str | UpdateEntry] = field(default_factory=list)
-    decisions: list[str | UpdateEntry] = field(default_factory=list)
-    for_next_agent: str = ""
+    summary: Text = ""
+    discoveries: list[Text | UpdateEntry] = field(default_factory=list)
+    blockers: list[Text | UpdateEntry] = field(default_factory=list)
+    decisions: list[Text | UpdateEntry] = field(default_factory=list)
+    for_next_agent: Text = ""
     _: KW_ONLY
     component: str = ""
-    status: str = ""
-    resolved: list[str | UpdateEntry] = field(default_factory=list)
+    status: Annotated[str, msgspec.Meta(max_length=60)] = ""
+    resolved: list[Text | UpdateEntry] = field(default_factory=list)
     """These blockers are gone. Each is named by its id, its text, or a part that fits only one."""
-    retracted: list[str | UpdateEntry] = field(default_factory=list)
+    retracted: list[Text | UpdateEntry] = field(default_factory=list)
     """These notes are wrong. They are named in the same way."""
 
     @classmethod
@@ -59,12 +63,9 @@ class ContextUpdate:
         scanner = TagScanner()
         scanner.feed(text)
         scanner.finish()
-        whole, problems = cls(), []
-        for tag in scanner.tags:
-            problems += _salvage(whole, tag.data)
-        if whole == cls() and (problems or not scanner.tags):
+        if not scanner.tags:
             return None
-        return whole
+        return salvage_update(*(tag.data for tag in scanner.tags))[0]
 
     def only_discoveries(self) -> "ContextUpdate":
         discoveries = deepcopy(self.discoveries)
@@ -118,18 +119,10 @@ def parse_update(data: object) -> ContextUpdate:
     return update
 
 
-def salvage_update(data: Mapping[str, Any]) -> tuple[ContextUpdate | None, list[str]]:
+def salvage_update(*reports: Mapping[str, Any]) -> tuple[ContextUpdate | None, list[str]]:
     """A model gets no second try, so return what can be read, if any, and why the rest cannot."""
-    update = ContextUpdate()
-    problems = _salvage(update, data)
-    if problems and update == ContextUpdate():
-        return None, problems
-    return update, problems
-
-
-def _salvage(update: ContextUpdate, data: Mapping[str, Any]) -> list[str]:
-    problems = []
-    for given, value in data.items():
+    update, problems = ContextUpdate(), []
+    for given, value in (item for report in reports for item in report.items()):
         key = _NEARBY_KEYS.get(re.sub(r"[\W_]", "", given.lower()))
         if key is None:
             problems.append(f"{given!r:.40} is not a known key.")
@@ -142,12 +135,23 @@ def _salvage(update: ContextUpdate, data: Mapping[str, Any]) -> list[str]:
             if all(isinstance(text, str) for text in texts):
                 value = " ".join(texts)
             problems += _set(update, key, value)
-    return problems
+    if problems and update == ContextUpdate():
+        return None, problems
+    return update, problems
 
 
 def check_update(update: ContextUpdate) -> None:
     if not isinstance(update, ContextUpdate):
         raise InvalidInput(f"Expected a ContextUpdate, not {type(update).__name__}.")
+    for key in _LISTS:  # msgspec would drop the keys that it does not know.
+        for index, item in enumerate(_as_list(getattr(update, key))):
+            if isinstance(item, Mapping) and item.keys() - UpdateEntry.__annotations__.keys():
+                known = ", ".join(UpdateEntry.__annotations__)
+                raise InvalidInput(f"`{key}[{index}]` is wrong. Use only these keys: {known}.")
+    try:
+        msgspec.convert(vars(update), ContextUpdate)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(naming_the_field(error)) from None
     sizes = [len(entry["text"]) for key in _KINDS for entry in _entries(update, key)]
     if sum(sizes) > MAX_UPDATE or len(sizes) > MAX_NOTES:
         raise InvalidInput(
@@ -189,8 +193,8 @@ def _redacted(text: str, redactor: Redactor) -> str:
     return storable(one_line(redactor.text(text)))
 
 
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _as_list(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _set(update: ContextUpdate, key: str, value: Any) -> list[str]:
@@ -232,44 +236,10 @@ def _nearby_entry(item: Any) -> Any:
     return entry
 
 
-def _entries(update: ContextUpdate, key: str) -> list[Any]:
-    """Check a key's value, and return its entries as objects without null values."""
-    value = getattr(update, key)
-    if key not in _LISTS:
-        _check_text(key, value, MAX_STATUS if key == "status" else MAX_NOTE)
-        return [{"text": value}] if value else []
-    if not isinstance(value, list | tuple):
-        raise InvalidInput(f'`{key}` must be a list of strings, such as ["…"].')
-    entries = [_entry(f"{key}[{index}]", item) for index, item in enumerate(value)]
-    return [entry for entry in entries if entry["text"]]
-
-
-def _entry(name: str, item: Any) -> dict[str, Any]:
-    if not isinstance(item, Mapping):
-        _check_text(name, item, MAX_NOTE)
-        return {"text": item}
-    if "text" not in item or item.keys() - UpdateEntry.__annotations__.keys():
-        raise InvalidInput(
-            f"`{name}` must be a string, or an object with `text`, and `files`, `replaces` "
-            "or `personal` if they apply."
-        )
-    entry = {key: value for key, value in item.items() if value is not None}
-    _check_text(f"{name}.text", item["text"], MAX_NOTE)
-    _check_text(f"{name}.replaces", entry.get("replaces", ""), MAX_NOTE)
-    if not isinstance(entry.get("personal", False), bool):
-        raise InvalidInput(f"`{name}.personal` must be true or false.")
-    files = entry.get("files", ())
-    if not isinstance(files, list | tuple) or len(files) > MAX_FILES:
-        raise InvalidInput(f"`{name}.files` must be a list of at most {MAX_FILES} paths.")
-    for index, path in enumerate(files):
-        _check_text(f"{name}.files[{index}]", path, MAX_PATH)
-    return entry
-
-
-def _check_text(name: str, text: object, limit: int) -> None:
-    if not isinstance(text, str):
-        raise InvalidInput(f"`{name}` must be a string, not {type(text).__name__}.")
-    if len(text) > limit:
-        raise InvalidInput(
-            f"`{name}` is too long: {len(text):,} characters, and the limit is {limit:,}."
-        )
+def _entries(update: ContextUpdate, key: str) -> Iterator[dict[str, Any]]:
+    """Yield a key's entries as objects without null values."""
+    for item in _as_list(getattr(update, key)):
+        if isinstance(item, str):
+            item = {"text": item}
+        if item["text"]:
+            yield {name: value for name, value in item.items() if value is not None}

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from briefgate.config.documents import in_plain_words
+from briefgate.config.documents import naming_the_field
 from briefgate.core.errors import InvalidInput, Refusal
 from briefgate.core.queues import in_turn
 from briefgate.core.text import storable
@@ -108,8 +108,7 @@ class Call:
         try:
             return msgspec.convert(values, shape, strict=False)
         except msgspec.ValidationError as error:
-            problem, _, name = str(error).removesuffix("`").partition(" - at `$.")
-            raise InvalidInput(f"`{name}` is wrong. {in_plain_words(problem)}.") from None
+            raise InvalidInput(naming_the_field(error)) from None
 
     def audit(self, action: str, detail: str = "") -> None:
         """Log a change that was just made to this project's context."""

@@ -161,13 +161,13 @@ def initialize(call: Call) -> dict[str, Any]:
 
 def resolve_note(call: Call, query: Checkout) -> dict[str, Any]:
     """Clear an open blocker. Under review, that waits unless a curator does it."""
-    stored = _note(call, query).resolve(_user(call), reviewed=_is_reviewer(call))
+    stored = _note(call, query).resolve(reviewed=_is_reviewer(call))
     return _changed(call, "resolve", stored)
 
 
 def retract_note(call: Call, query: Checkout) -> dict[str, Any]:
     """Move a note that is wrong to the archive."""
-    stored = _note(call, query).retract(_user(call), reviewed=_is_reviewer(call))
+    stored = _note(call, query).retract(reviewed=_is_reviewer(call))
     return _changed(call, "retract", stored)
 
 
@@ -176,7 +176,7 @@ def restore_note(call: Call, query: Checkout) -> dict[str, Any]:
     found = _note(call, query)
     if found.needs_review:
         call.caller.require_curator("restore notes while `notes.review` is on")
-    return _changed(call, "restore", found.restore(_user(call)))
+    return _changed(call, "restore", found.restore())
 
 
 def accept_note(call: Call, query: Checkout) -> dict[str, Any]:
@@ -196,7 +196,7 @@ def delete_note(call: Call, query: Checkout) -> dict[str, Any]:
     found = _note(call, query)
     if not call.caller.curator:
         stored = found.waiting or found.stored
-        if stored.note.author != _user(call) or stored.by_hand or _agent(call):
+        if stored.note.author != found.user or stored.by_hand or _agent(call):
             call.caller.require_curator("delete other people's notes")
         if found.needs_review and stored.in_force:
             return retract_note(call, query)
@@ -264,10 +264,6 @@ def _changed(call: Call, action: str, stored: StoredNote) -> dict[str, Any]:
 
 def _notebook(call: Call) -> Notebook:
     return call.services.notebooks.get(call.project, call.workflow, call.caller.user)
-
-
-def _user(call: Call) -> str:
-    return _notebook(call).author
 
 
 def _agent(call: Call) -> str:
