@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from briefgate.cli.api import Target, open_api, target_options
+from briefgate.cli.api import Api, Target, open_api, target_options
 from briefgate.cli.terminal import count, json_option, printable, say, say_json
 from briefgate.config.loader import REPOSITORY_FILE, empty_file_warning
 from briefgate.core.errors import ConfigError, InvalidInput
@@ -62,9 +62,7 @@ def command(
         raise click.UsageError("--allow goes with --diff or --staged.")
     try:
         with open_api(target) as api:
-            if api.local:
-                api.workspace.tree.is_frozen = True  # It is walked several times.
-            report = api.json("GET", f"{api.project_path}/check", params=api.whereabouts())
+            report = _report(api)
     except ConfigError as error:
         problem = {"path": "", "kind": "config", "message": str(error), "severity": "error"}
         report = {"project": None, "problems": [problem], "coverage": None}
@@ -80,6 +78,15 @@ def command(
         _show(report, severities, (git_root(target.folder) / REPOSITORY_FILE).exists())
     if not ok:
         raise SystemExit(1)
+
+
+def _report(api: Api) -> Any:
+    if not api.local:
+        return api.json("GET", f"{api.project_path}/check", params=api.whereabouts())
+    from briefgate.features.problems import report  # A git hook has no use for it.
+
+    api.workspace.tree.is_frozen = True
+    return report(api.workspace, api.local.briefs, api.local.notebooks, api.local.agents)
 
 
 def _show(report: dict[str, Any], severities: Counter[str], is_set_up: bool) -> None:

@@ -1,12 +1,17 @@
 """Everything that `briefgate check` finds wrong with a project."""
 
 from collections.abc import Iterator
+from typing import Any
+
+from msgspec import to_builtins
 
 from briefgate.config.agents import Agents
 from briefgate.core.errors import BriefgateError
+from briefgate.features.answers import heading
 from briefgate.features.briefs import Briefs
-from briefgate.features.briefs.audit import audit
+from briefgate.features.briefs.audit import audit, coverage
 from briefgate.features.briefs.brief import Problem, Severity
+from briefgate.features.checks import ProjectChecks
 from briefgate.features.checks.audit import audit_checks, idle_globs
 from briefgate.features.director import spec_problems
 from briefgate.features.notes.anchors.codebase import Codebase
@@ -14,6 +19,21 @@ from briefgate.features.notes.format.note import safe
 from briefgate.features.notes.listing import NoteFilter, overview
 from briefgate.features.notes.registry import Notebooks
 from briefgate.workspace.projects import Project, Workspace
+
+
+def report(
+    workspace: Workspace, briefs: Briefs, notebooks: Notebooks, agents: Agents
+) -> dict[str, Any]:
+    """The API and the local command both answer with this."""
+    tree, settings = workspace.tree, workspace.project.settings
+    checks = [each for file in ProjectChecks(tree).all() for each in file.checks]
+    return heading(workspace) | {
+        "briefs": len(briefs.all(tree, settings.briefs).briefs),
+        "checks": len(checks),
+        "examples": sum(len(each.bad_examples + each.good_examples) for each in checks),
+        "problems": to_builtins(find_problems(workspace, briefs, notebooks, agents)),
+        "coverage": to_builtins(coverage(briefs, tree, settings)),
+    }
 
 
 def find_problems(

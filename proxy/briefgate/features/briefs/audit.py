@@ -28,7 +28,7 @@ def audit(briefs: Briefs, tree: ProjectTree, settings: BriefSettings) -> list[Pr
     problems = set(warnings(briefs, tree, settings))
     formats = [briefs.formats.formats[name] for name in settings.formats]
     distinctive = [source.path for each in formats if each.nearest for source in each.sources]
-    for folder, names in tree.walk():
+    for folder, names in tree.folders():
         for each in _miscased(folder, names, briefs.formats, settings):
             if matcher(briefs.formats.fixtures)(each.path):
                 continue
@@ -137,7 +137,7 @@ def warnings(briefs: Briefs, tree: ProjectTree, settings: BriefSettings) -> list
     scoped = [rule for rule in rules if rule.globs]
     if not scoped:
         return found
-    paths = [join(folder, name) for folder, names in tree.walk() for name in names]
+    paths = [join(folder, name) for folder, names in tree.folders() for name in names]
     for rule in scoped:
         prefix = f"{rule.folder}/".lstrip("/")
         inside = [path for path in paths if path.startswith(prefix)]
@@ -203,14 +203,19 @@ def wants_brief(
 
 
 def coverage(briefs: Briefs, tree: ProjectTree, settings: Settings) -> Coverage:
-    folders = []
-    for folder, names in tree.walk():
+    folders, listed = [], tree.folders()
+    # Most folders hold no rule file, and so have the rules of the nearest that may.
+    heads = {source.head for source in briefs.formats.sources()}
+    holders = {folder for folder, names in listed if not folder or heads.intersection(names)}
+    holders.update(parent(folder) for folder, _ in listed if folder.rpartition("/")[2] in heads)
+    for folder, names in listed:
         if is_ours(folder, settings.notes.folder):
             continue
         paths = [join(folder, name) for name in names if name != ".git"]
         covered: set[str] = set()
         governing: dict[str, None] = {}
-        for rule in briefs.above(tree, folder, settings.briefs):
+        nearest = next(each for each in lineage(folder) if each in holders)
+        for rule in briefs.above(tree, nearest, settings.briefs):
             matched = list(filter(rule.covers, paths))
             if rule.briefs and not rule.dormant and (matched or not rule.globs):
                 covered.update(matched)

@@ -24,7 +24,7 @@ def audit_checks(tree: ProjectTree, agent: Agent) -> list[CheckProblem]:
     """`agent` reads the examples that are command lines."""
     checks, finder = ProjectChecks(tree), Finder(tree, Frame("", ""), agent)
     problems: list[CheckProblem] = []
-    for folder, names in tree.walk():
+    for folder, names in tree.folders():
         for name in names:
             if name == FILE_NAME and (file := checks.in_folder(folder)):
                 problems += file.problems
@@ -44,21 +44,21 @@ def audit_checks(tree: ProjectTree, agent: Agent) -> list[CheckProblem]:
 
 def idle_globs(tree: ProjectTree) -> Iterator[CheckProblem]:
     """Yield the globs that match no file, and so may be misspelt."""
-    paths = [join(folder, name) for folder, names in tree.walk() for name in names]
+    paths = [join(folder, name) for folder, names in tree.folders() for name in names]
     ignores = GitIgnores(tree.read_optional)
     for file in ProjectChecks(tree).all():
         top = f"{file.folder}/".lstrip("/")
-        below = [encoded(path.removeprefix(top)) for path in paths if path.startswith(top)]
-        for check in file.checks:
-            for glob in (*check.files, *check.globs):
-                # A check may well be about files that are yet to be made, or that git ignores.
-                start = top + re.split(r"[*?\[{]", glob)[0].strip("/")
-                is_ignored = any(map(ignores.match, lineage(start)))
-                if glob.startswith("!") or check.on == "create" or is_ignored:
-                    continue
-                patterns = PatternSet([regex for regex, _ in glob_regexes([glob])])
-                if not any(map(patterns.matching, below)):
-                    yield _problem(check, "this glob matches no file", glob)
+        globs = [(check, glob) for check in file.checks for glob in (*check.files, *check.globs)]
+        regexes = list({(glob, regex) for _, glob in globs for regex, _ in glob_regexes([glob])})
+        patterns = PatternSet([regex for _, regex in regexes])
+        below = (encoded(path.removeprefix(top)) for path in paths if path.startswith(top))
+        used = {regexes[index][0] for path in below for index in patterns.matching(path)}
+        for check, glob in globs:
+            # A check may well be about files that are yet to be made, or that git ignores.
+            start = top + re.split(r"[*?\[{]", glob)[0].strip("/")
+            is_ignored = any(map(ignores.match, lineage(start)))
+            if not (glob in used or glob.startswith("!") or check.on == "create" or is_ignored):
+                yield _problem(check, "this glob matches no file", glob)
 
 
 def _breaks(file: CheckFile, check: Check, example: Any, finder: Finder) -> bool:

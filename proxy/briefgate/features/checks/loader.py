@@ -268,6 +268,6 @@ class ProjectChecks:
         return filter(None, map(self.in_folder, sorted(folders)))
 
     def all(self) -> list[CheckFile]:
-        """Walks the whole tree."""
-        folders = [folder for folder, names in self.tree.walk() if FILE_NAME in names]
+        """It may wait for the tree's index."""
+        folders = [folder for folder, names in self.tree.folders() if FILE_NAME in names]
         return list(filter(None, map(self.in_folder, folders)))

@@ -11,10 +11,9 @@ from briefgate.core.trace import Trace
 from briefgate.core.values import Reference, check_workflow_name
 from briefgate.features.answers import explain_briefs, heading, path_in, summary
 from briefgate.features.briefs.audit import coverage
-from briefgate.features.checks import ProjectChecks
 from briefgate.features.director.feature import DirectorFeature
 from briefgate.features.notes.feature import NotesFeature
-from briefgate.features.problems import find_problems
+from briefgate.features.problems import report
 from briefgate.governor import Advice, NewTurn, Place, State, Work
 from briefgate.relay.client import read_address, request_info
 from briefgate.web.api.handling import Call, Operation, about
@@ -56,27 +55,19 @@ def briefs(call: Call, query: BriefsQuery) -> dict[str, Any]:
     workspace, search = workspace_of(call, query), call.services.briefs
     if query.path is not None:
         return explain_briefs(search, call.services.agents, workspace, query.path)
-    found = search.all(workspace.tree, workspace.project.settings.briefs)
+    settings = workspace.project.settings
+    found = search.all(workspace.tree, settings.briefs)
     return heading(workspace) | {
         "briefs": [summary(brief) for brief in found.briefs],
         "skipped": [asdict(skip) for skip in found.skipped],
-        "coverage": asdict(coverage(search, workspace.tree, workspace.project.settings)),
+        "coverage": msgspec.to_builtins(coverage(search, workspace.tree, settings)),
     }
 
 
 def check(call: Call, query: Checkout) -> dict[str, Any]:
     """Find problems in a project's settings, spec files and briefs."""
-    workspace, search = workspace_of(call, query), call.services.briefs
-    settings = workspace.project.settings.briefs
-    problems = find_problems(workspace, search, call.services.notebooks, call.services.agents)
-    checks = [each for file in ProjectChecks(workspace.tree).all() for each in file.checks]
-    return heading(workspace) | {
-        "briefs": len(search.all(workspace.tree, settings).briefs),
-        "checks": len(checks),
-        "examples": sum(len(each.bad_examples + each.good_examples) for each in checks),
-        "problems": [asdict(problem) for problem in problems],
-        "coverage": asdict(coverage(search, workspace.tree, workspace.project.settings)),
-    }
+    services = call.services
+    return report(workspace_of(call, query), services.briefs, services.notebooks, services.agents)
 
 
 def workspace_of(call: Call, query: Checkout) -> Workspace:

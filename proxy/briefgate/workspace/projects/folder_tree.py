@@ -57,6 +57,7 @@ class _Folder:
     stamp: Stamp | None = None
     gitignore: bytes | None = None
     names: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
     subfolders: dict[str, "_Folder"] = field(default_factory=dict)
 
 
@@ -66,7 +67,7 @@ class Index:
     def __init__(self, root: str, ignores: Ignores, watcher: Watcher) -> None:
         self._ignores, self._watcher = ignores, watcher
         self._version = 0
-        self._top = _Folder("", root)
+        self.top = _Folder("", root)
         self._worktrees: list[str] = []
         self.names = Names()
         self.is_built = self.is_full = False
@@ -78,7 +79,7 @@ class Index:
         touched = self._touched(thorough)
         on_the_way = {folder for path in touched or () for folder in lineage(path)}
         # The walk is breadth first, so that the limit cuts off the deepest folders.
-        pending = deque([(self._top, worktrees != self._worktrees)])
+        pending = deque([(self.top, worktrees != self._worktrees)])
         self._worktrees = worktrees
         while pending:
             folder, rules_changed = pending.popleft()
@@ -125,12 +126,14 @@ class Index:
         self.names.add(folder.path, added)
         self.names.remove(folder.path, before - listing.keys())
         folder.stamp, folder.names = now, (*(x for x in folder.names if x in listing), *added)
-        former, folder.subfolders = folder.subfolders, {}
+        folder.files = tuple(name for name in folder.names if listing[name].kind != "dir")
+        former, subfolders = dict(folder.subfolders), {}
         for name, node in listing.items():
             if node.kind == "dir" and self._ignores.enters(join(folder.path, name)):
                 subfolder = former.pop(name, _Folder(join(folder.path, name), ""))
                 subfolder.location = node.handle
-                folder.subfolders[name] = subfolder
+                subfolders[name] = subfolder
+        folder.subfolders = subfolders  # Another thread may be reading them.
         gone = list(former.values())
         while gone:
             subfolder = gone.pop()
@@ -173,6 +176,17 @@ class FolderTree(ProjectTree):
         index = self._current_index()
         is_current = self.is_frozen or time.monotonic() < index.fresh_until
         return is_current and not index.is_full and not self._ignores.worktrees()
+
+    def folders(self) -> list[tuple[str, list[str]]]:
+        index = self.warm()
+        if not (index.is_built and self.is_frozen):
+            start_job(index, index.refresh).result()
+        found, pending = [], [index.top]
+        while pending:
+            folder = pending.pop()
+            found.append((folder.path, sorted(folder.files)))
+            pending += [each for _, each in sorted(folder.subfolders.items(), reverse=True)]
+        return found
 
     def warm(self) -> Index:
         """Return the index. A hurried tree starts to build a new one in the background."""

@@ -206,6 +206,10 @@ class ProjectTree(ABC):
             yield join(folder, below), [name for name, item in entries if item.kind != "dir"]
             pending += [(join(below, n), item) for n, item in entries[::-1] if item.kind == "dir"]
 
+    def folders(self) -> list[tuple[str, list[str]]]:
+        """List what `walk` yields from the root. It may wait for the index, so no turn calls it."""
+        return list(self.walk())
+
     def _find(self, path: str) -> tuple[str, TreeNode | None]:
         """Return the real path and its node. A link is returned only if it leads nowhere inside."""
         folder, rest, node = self._descend(path)
