@@ -16,6 +16,7 @@ from briefgate.features.notes.registry import Notebooks
 from briefgate.workspace.projects import Origin, Project, Projects, Workspace
 
 if TYPE_CHECKING:
+    from briefgate.relay.upstream.dispatch import Dispatch
     from briefgate.store import Store
 
 
@@ -53,14 +54,19 @@ class Services:
 
         return self._closing.enter_context(closing(Store.open(self.settings)))
 
+    @cached_property
+    def dispatch(self) -> "Dispatch":
+        from briefgate.relay.upstream.dispatch import Dispatch
+
+        return Dispatch(self.settings)
+
     def connect(self) -> Self:
         import asyncio
 
-        from briefgate.features.director import Workflows
+        from briefgate.features.director.workflow import Workflows
         from briefgate.gateway.gate import Gateway
         from briefgate.relay.body import BodyMemory
         from briefgate.relay.ledger.ledger import Ledger
-        from briefgate.relay.upstream.dispatch import Dispatch
         from briefgate.telemetry import Observer
 
         self.body_memory = BodyMemory(lambda: self.settings.limits.body_memory)
@@ -71,7 +77,6 @@ class Services:
             self.ledger = Ledger(self.store)
             self.store.health.on_recovery.append(self.ledger.catch_up)
             self._make_preparer()
-            self.dispatch = Dispatch(self.settings)
             self.gateway = Gateway(self.store, self.projects, self.redactor, lambda: self.settings)
             self.observer = Observer(self.store, self.redactor, lambda: self.settings)
         except BaseException:

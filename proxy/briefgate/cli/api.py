@@ -209,7 +209,7 @@ class Api:
             return None
         import httpx
 
-        from briefgate.web.app import owner_api
+        from briefgate.web.api.app import owner_api
 
         return httpx.ASGITransport(owner_api(self.local.connect()))
 

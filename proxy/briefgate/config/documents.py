@@ -54,7 +54,11 @@ def load(path: Path, kind: type[T]) -> T:
 
 
 def parse_yaml(data: bytes, name: str, *, keep_spelling: bool = False) -> Any:
-    """Parse a file's bytes. `name` is how errors refer to the file.
+    return parse_with_nodes(data, name, keep_spelling=keep_spelling)[0]
+
+
+def parse_with_nodes(data: bytes, name: str, *, keep_spelling: bool) -> tuple[Any, Any]:
+    """Return a file's value, and the node that has its lines. `name` is how errors refer to it.
 
     With `keep_spelling`, keys are text, and so is a value unless JSON would spell it the same.
     YAML 1.1 would turn `on` into true, `12:30` into 750 and `1.10` into 1.1.
@@ -63,13 +67,13 @@ def parse_yaml(data: bytes, name: str, *, keep_spelling: bool = False) -> Any:
         text = decode(data)
         root = yaml.compose(text, yaml.SafeLoader)
         if root is None:
-            return None
+            return None, None
         for node in _nodes(root):
             if isinstance(node, yaml.MappingNode):
                 _check_keys(node)
             if keep_spelling:
                 _keep_spelling(node)
-        return yaml.SafeLoader("").construct_document(root)
+        return yaml.SafeLoader("").construct_document(root), root
     except yaml.MarkedYAMLError as error:
         if error.problem_mark:
             name += f", line {error.problem_mark.line + 1}"

@@ -13,7 +13,7 @@ from briefgate.features.briefs.audit import audit, coverage
 from briefgate.features.briefs.brief import Problem, Severity
 from briefgate.features.checks import ProjectChecks
 from briefgate.features.checks.audit import audit_checks, idle_globs
-from briefgate.features.director import spec_problems
+from briefgate.features.director.spec_files import spec_problems
 from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.format.note import safe
 from briefgate.features.notes.listing import NoteFilter, overview

@@ -11,7 +11,7 @@ from briefgate.features.notes.registry import Notebooks
 from briefgate.governor import Feature, Governor, Place, State
 
 if TYPE_CHECKING:
-    from briefgate.features.director import Workflows
+    from briefgate.features.director.workflow import Workflows
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ from filelock import FileLock
 from sqlalchemy import exc
 
 from briefgate.core.errors import Unavailable
-from briefgate.core.queues import PATIENCE_SECONDS, LockTimeout
+from briefgate.core.writers import PATIENCE_SECONDS, LockTimeout
 
 CONNECTIONS = 15
 """The most connections that one process opens."""

@@ -16,7 +16,7 @@ from sqlalchemy import exc
 from briefgate.config.settings import Settings
 from briefgate.core.errors import ConfigError, Unavailable
 from briefgate.core.lru import LRU
-from briefgate.core.queues import PATIENCE_SECONDS, WriterQueue
+from briefgate.core.writers import PATIENCE_SECONDS, WriterQueue
 from briefgate.store.backends import (
     CONNECTIONS,
     DatabaseDown,

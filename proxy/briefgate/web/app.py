@@ -18,8 +18,8 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
-from starlette.types import ASGIApp, ExceptionHandler, Message, Receive, Scope, Send
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from briefgate.config.loader import Flags, empty_file_warning, wants_spans
 from briefgate.core.errors import BriefgateError, ConfigError, Refusal, Unavailable
@@ -33,8 +33,8 @@ from briefgate.services import Services
 from briefgate.store.forgetting import expire
 from briefgate.store.usage import DAY, HOUR
 from briefgate.web import dashboard
+from briefgate.web.api.app import API, error_reply
 from briefgate.web.api.handling import Call, json_response, services_of
-from briefgate.web.api.openapi import OPERATIONS
 from briefgate.web.dashboard.pages import HOME, error_page
 from briefgate.web.dashboard.signin import CALLBACK, SSO, sign_in
 from briefgate.web.reload import LoadedSettings, follow_settings, load
@@ -45,7 +45,6 @@ log = logging.getLogger("briefgate")
 # With this many threads, requests that wait for the database cannot starve the others.
 _THREADS = 32
 _SUMMARY_SECONDS = 300
-_API = Mount("/briefgate/api", routes=[operation.route for operation in OPERATIONS])
 _OPEN = ("/healthz", "/readyz", SSO, CALLBACK)
 _OURS = ("briefgate", "healthz", "readyz", "metrics", "favicon.ico", "")
 _LINGER_SECONDS = 10
@@ -153,30 +152,15 @@ def build_app(loaded: LoadedSettings) -> Starlette:
         Route("/healthz", _health),
         Route("/readyz", _readiness),
         Route("/metrics", services.observer.metrics),
-        _API,
+        API,
         *dashboard.routes,
     ]
     app = Starlette(
         routes=routes,
         middleware=[Middleware(Admission, services)],
-        exception_handlers=_HANDLERS,
+        exception_handlers={BriefgateError: error_reply, HTTPException: _no_route},
         lifespan=lambda _: _running(services, loaded),
     )
-    app.state.services = services
-    return app
-
-
-def owner_api(services: Services) -> Starlette:
-    """Serve the API alone, to a command whose user has the settings and the database anyway."""
-
-    def as_owner(app: ASGIApp) -> ASGIApp:
-        async def run(scope: Scope, receive: Receive, send: Send) -> None:
-            await app({**scope, "caller": services.gateway.owner}, receive, send)
-
-        return run
-
-    middleware = [Middleware(as_owner)]
-    app = Starlette(routes=[_API], middleware=middleware, exception_handlers=_HANDLERS)
     app.state.services = services
     return app
 
@@ -200,18 +184,10 @@ async def _readiness(request: Request) -> Response:
     return json_response({"status": "ok"})
 
 
-def _error(request: Request, error: Exception) -> Response:
-    if isinstance(error, BriefgateError):
-        return json_response({"error": {"message": str(error)}}, error.status)
-    assert isinstance(error, HTTPException)  # No route matched.
+def _no_route(request: Request, error: Any) -> Response:
     if is_dashboard(request.scope) and "text/html" in request.headers.get("accept", ""):
         return error_page(Call(request), error.status_code, "The dashboard has no such page.")
-    message = f"{error.detail}. /briefgate/api/openapi.json lists the API's routes and methods."
-    headers = dict(error.headers or {})
-    return json_response({"error": {"message": message}}, error.status_code, headers)
-
-
-_HANDLERS: dict[Any, ExceptionHandler] = {BriefgateError: _error, HTTPException: _error}
+    return error_reply(request, error)
 
 
 @asynccontextmanager

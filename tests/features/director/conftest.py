@@ -8,7 +8,8 @@ from briefgate.config.formats import load_formats
 from briefgate.config.loader import Flags, load_settings
 from briefgate.config.secrets import load_redactor
 from briefgate.config.settings import DirectorSettings, Settings
-from briefgate.features.director import Kind, Workflows
+from briefgate.features.director.shapes import Kind
+from briefgate.features.director.workflow import Workflows
 from briefgate.store import Store
 from briefgate.workspace.projects import Projects
 

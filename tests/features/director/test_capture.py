@@ -6,8 +6,9 @@ import pytest
 
 from briefgate.config.agents import load_agents
 from briefgate.core.values import Actor
-from briefgate.features.director import Kind, Viewer
 from briefgate.features.director.capture import MOST_ITEMS, Answered
+from briefgate.features.director.reading import Viewer
+from briefgate.features.director.shapes import Kind
 from briefgate.governor.entries import assemble
 from briefgate.store import workflows
 from tests.features.director.examples import BROWSER, PLAN, TWO_TABS

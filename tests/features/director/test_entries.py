@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from briefgate.config.secrets import load_redactor
 from briefgate.core.values import Actor, Section
-from briefgate.features.director import Kind, entries
+from briefgate.features.director import entries
 from briefgate.features.director.edits import patch_task
+from briefgate.features.director.shapes import Kind
 from briefgate.features.director.wording import Reports
 from briefgate.governor.entries import REPORTS, assemble, sections
 from tests.features.director.examples import BROWSER_TEXT, DESCRIPTION, DOCUMENTS, PLAN, plan_of

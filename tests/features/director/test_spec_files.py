@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from briefgate.core.errors import ConfigError
-from briefgate.features.director import Kind
+from briefgate.features.director.shapes import Kind
 from briefgate.features.director.spec_files import parse_spec
 from tests.features.director.examples import DESCRIPTION
 

@@ -2,7 +2,7 @@ import pytest
 
 from briefgate import Director
 from briefgate.core.values import Actor
-from briefgate.features.director import spec_problems
+from briefgate.features.director.spec_files import spec_problems
 from briefgate.governor.entries import assemble
 
 

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from briefgate.core.values import Actor
-from briefgate.features.director import Kind, Viewer
 from briefgate.features.director.feature import TOOLS, answer_call
+from briefgate.features.director.reading import Viewer
+from briefgate.features.director.shapes import Kind
 from tests.features.director.examples import (
     BROWSER_TEXT,
     DESCRIPTION,

@@ -6,8 +6,9 @@ import pytest
 from briefgate.config.secrets import load_redactor
 from briefgate.config.settings import Settings
 from briefgate.core.values import Actor
-from briefgate.features.director import Kind, Viewer
 from briefgate.features.director.edits import patch_task, patch_variable
+from briefgate.features.director.reading import Viewer
+from briefgate.features.director.shapes import Kind
 from briefgate.governor.entries import assemble
 from briefgate.store import Store, workflows
 from tests.features.director.examples import DESCRIPTION, PLAN, plan_of

@@ -6,8 +6,8 @@ import pytest
 from filelock import FileLock
 
 from briefgate.core.errors import Unavailable
-from briefgate.core.queues import LockTimeout
 from briefgate.core.values import Actor
+from briefgate.core.writers import LockTimeout
 from briefgate.features.notes.delivery.candidates import Recipient
 from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.storage import folder as folder_module
@@ -111,7 +111,7 @@ def test_a_file_in_conflict_is_neither_read_nor_written(shop, encoding):
 
 def test_a_stuck_lock_is_waited_for_once(shop, monkeypatch):
     monkeypatch.setattr(folder_module, "PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr("briefgate.core.queues._GIVE_UP_SECONDS", 600)
+    monkeypatch.setattr("briefgate.core.writers._GIVE_UP_SECONDS", 600)
     book = notebook(shop)
     add(book, "Prices are in cents.")
     with FileLock(shop / ".briefgate/default/.work/lock"):

@@ -1,11 +1,6 @@
-from contextlib import closing
-
 from jsonschema import Draft202012Validator
-from starlette.routing import Mount
 
-from briefgate.config.loader import Flags, load_settings
-from briefgate.services import Services
-from briefgate.web.app import owner_api
+from briefgate.web.api.app import API
 from tests.features.director.examples import DOCUMENTS
 from tests.support.team import http
 from tests.web.api.workflow_client import Client
@@ -17,10 +12,8 @@ def served_document(server):
     return http.get(f"{server.url}/briefgate/api/openapi.json").json()
 
 
-def test_every_route_is_described_and_nothing_else(gate, shop):
-    with closing(Services(load_settings(Flags(root=str(shop))), watch=False)) as services:
-        (api,) = (route for route in owner_api(services).routes if isinstance(route, Mount))
-    table = [(route, method) for route in api.routes for method in route.methods - {"HEAD"}]
+def test_every_route_is_described_and_nothing_else(gate):
+    table = [(route, method) for route in API.routes for method in route.methods - {"HEAD"}]
     described = {
         (path, method.upper()): operation
         for path, methods in served_document(gate())["paths"].items()

@@ -83,7 +83,7 @@ def banner(brief: Brief, source: str) -> str:
     )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class BriefFile:
     """A parsed file. It does not depend on how it was reached, so one file has one version."""
 
@@ -93,9 +93,13 @@ class BriefFile:
     version: str
     fields: Fields
     """The names are spelled by `key_of`."""
-    imports: tuple[str, ...]
     only_imports: bool
     has_conflict: bool
+
+    @functools.cached_property
+    def imports(self) -> tuple[str, ...]:
+        """Finding them takes a Markdown parser, and most formats have none."""
+        return imports(self.without_comments)
 
     def field(self, name: str) -> list[str] | None:
         return self.fields.get(key_of(name))
@@ -152,7 +156,6 @@ class BriefFiles:
             without_comments=bare,
             version=fingerprint(text),
             fields={key_of(name): values for name, values in fields.items()},
-            imports=imports(bare),
             only_imports=not _IMPORT.sub("", bare).strip(),
             has_conflict=is_conflicted,
         )

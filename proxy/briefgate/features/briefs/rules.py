@@ -241,7 +241,7 @@ class RuleReader:
                     fault = f"imports {imported.path}, which is nested too deeply"
                     rule.report("import", file.path, fault)
         text = file.without_comments if self._format.drops_comments else file.text
-        says_nothing_itself = file.only_imports and found == len(file.imports) > 0
+        says_nothing_itself = file.only_imports and 0 < found == len(file.imports)
         if text and not says_nothing_itself:
             excludes = any(glob.startswith("!") for glob in rule.globs)
             is_all = not rule.globs or (not excludes and any(x in _EVERY_FILE for x in rule.globs))

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 import yaml
 from msgspec import Struct, field
 
-from briefgate.config.documents import convert, parse_yaml
+from briefgate.config.documents import convert, parse_with_nodes
 from briefgate.core.errors import ConfigError
 from briefgate.core.text import decode, one_line
 from briefgate.features.checks.check import FILE_NAME, Check, CheckKind, CheckProblem, Level, Moment
@@ -112,7 +112,7 @@ def _items(
 ) -> Iterator[tuple[Any, dict[str, int]]]:
     """Each item, with the line of each key and, under "", its own."""
     try:
-        items = parse_yaml(text.encode("utf-8-sig"), "", keep_spelling=True)
+        items, sequence = parse_with_nodes(text.encode("utf-8-sig"), "", keep_spelling=True)
     except ConfigError as error:
         # One unquoted `**/*.py` must not turn off its neighbours, so each item is tried alone.
         indent = re.search(r"(?m)^ *- ", text)
@@ -135,8 +135,6 @@ def _items(
         message = "this must be a list of checks, each starting with `- name:`"
         problems.append(CheckProblem(path, offset + 1, message))
         return
-    sequence = yaml.compose(text, yaml.SafeLoader)
-    assert sequence
     for item, node in zip(items, sequence.value, strict=True):
         keys = [key for key, _ in node.value] if isinstance(node, yaml.MappingNode) else []
         lines = {key.value: offset + key.start_mark.line + 1 for key in keys}

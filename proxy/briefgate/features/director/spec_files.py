@@ -8,20 +8,22 @@ import json
 import logging
 import posixpath
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from briefgate.config.documents import line_of, meant_as, names_in, parse_yaml
 from briefgate.config.loader import REPOSITORY_FILE
 from briefgate.core.errors import ConfigError
 from briefgate.core.values import DEFAULT, fingerprint
 from briefgate.features.director.shapes import Kind, ShapeError, check
-from briefgate.store.workflows import WorkflowRows, WorkflowStore
 from briefgate.workspace.projects import Project
 from briefgate.workspace.projects.disk import inside
 from briefgate.workspace.projects.project import SPEC_FILES
 
+if TYPE_CHECKING:  # `briefgate check` reads these files, and needs no database.
+    from briefgate.store.workflows import WorkflowRows, WorkflowStore
+
 FILES: dict[Kind, str] = {kind: f"{kind}.yaml" for kind in Kind if kind is not Kind.BROWSER}
-Save = Callable[[WorkflowRows, Kind, Any], None]
+Save = Callable[["WorkflowRows", Kind, Any], None]
 log = logging.getLogger("briefgate")
 
 
@@ -80,7 +82,7 @@ def _names(project: Project, folder: str) -> list[str]:
 
 
 class SpecSync:
-    def __init__(self, project: Project, workflow: str, store: WorkflowStore, save: Save) -> None:
+    def __init__(self, project: Project, workflow: str, store: "WorkflowStore", save: Save) -> None:
         self._project, self._workflow, self._store, self._save = project, workflow, store, save
         self._seen: dict[Kind, bytes | None] = {}
         self.problems: dict[Kind, str] = {}
@@ -96,7 +98,7 @@ class SpecSync:
     def _read(self, kind: Kind, fresh: bool) -> bytes | None:
         return self._project.spec_file(self._workflow, FILES[kind], fresh=fresh)
 
-    def _take(self, kind: Kind, rows: WorkflowRows) -> bytes | None:
+    def _take(self, kind: Kind, rows: "WorkflowRows") -> bytes | None:
         """The file is read under the store's lock, so that an older text never follows a newer."""
         content = self._read(kind, fresh=True)
         others = {other: text for other, text in self.problems.items() if other is not kind}

@@ -205,7 +205,7 @@ def author_of(project: Project, user: str) -> str:
 @lru_cache(maxsize=256)
 def _git_name(root: Path, period: float) -> str:
     try:
-        name = run_git("-C", str(root), "config", "user.name", seconds=5)
+        name = run_git("-C", str(root), "config", "--default=", "user.name", seconds=5)
     except GitFailed:
         return ""
     return name.decode(errors="replace").strip()

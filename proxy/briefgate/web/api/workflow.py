@@ -13,7 +13,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from briefgate.core.errors import InvalidInput, Unavailable
-from briefgate.features.director import Kind, Reading, Viewer, Workflow, edits, shapes
+from briefgate.features.director import edits, shapes
+from briefgate.features.director.reading import Reading, Viewer
+from briefgate.features.director.shapes import Kind
+from briefgate.features.director.workflow import Workflow
 from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.delivery.candidates import Recipient
 from briefgate.governor.entries import assemble

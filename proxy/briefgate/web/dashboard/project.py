@@ -11,7 +11,8 @@ from briefgate.core.errors import InvalidInput, NotFound, Refusal
 from briefgate.core.trace import OUTCOMES
 from briefgate.features.briefs.audit import is_ours
 from briefgate.features.checks import ProjectChecks
-from briefgate.features.director import Kind, Viewer
+from briefgate.features.director.reading import Viewer
+from briefgate.features.director.shapes import Kind
 from briefgate.features.director.wording import Reports
 from briefgate.features.problems import find_problems
 from briefgate.store.trace_tags import ROOT, Tag, check_key

@@ -20,8 +20,8 @@ from pathlib import Path
 import msgspec
 
 from briefgate.core.errors import Forbidden, InvalidInput, Unavailable
-from briefgate.core.queues import PATIENCE_SECONDS, LockTimeout, WriterQueue
 from briefgate.core.text import storable
+from briefgate.core.writers import PATIENCE_SECONDS, LockTimeout, WriterQueue
 from briefgate.features.notes import files as layout
 from briefgate.features.notes.format.document import merge
 from briefgate.features.notes.format.manifest import COMPONENTS
