@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -33,10 +34,20 @@ def test_help_imports_no_command():
     assert "import 'briefgate.cli." not in shown.stderr
 
 
-@pytest.mark.parametrize("words", ["explain src", "notes show", "init", "check --staged"])
-def test_the_commands_that_only_read_files_load_no_server(words, shop):
+def loaded_by(words, folder):
     command = [sys.executable, "-v", "-m", "briefgate", *words.split()]
-    shown = subprocess.run(command, cwd=shop, capture_output=True, text=True, check=True)
-    assert "import 'msgspec'" in shown.stderr
-    for heavy in ("sqlalchemy", "starlette", "aiohttp", "httpx", "genai_prices", "chardet"):
-        assert f"import '{heavy}'" not in shown.stderr
+    shown = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    loaded = set(re.findall(r"import '([\w.]+)'", shown.stderr))
+    assert "msgspec" in loaded
+    return loaded
+
+
+@pytest.mark.parametrize("words", ["explain src", "notes show", "init", "check", "check --staged"])
+def test_the_commands_that_only_read_files_load_no_server(words, shop):
+    heavy = {"asyncio", "sqlalchemy", "starlette", "aiohttp", "httpx", "genai_prices", "chardet"}
+    assert not heavy & loaded_by(words, shop)
+
+
+def test_a_command_that_uses_the_api_loads_no_relay_or_dashboard(shop):
+    heavy = {"aiohttp", "uvicorn", "briefgate.relay.exchange", "briefgate.web.dashboard"}
+    assert not heavy & loaded_by("workflow list", shop)

@@ -49,6 +49,17 @@ def test_coverage(make_tree):
     ]
 
 
+def test_coverage_follows_rule_files_and_rule_folders_below_the_root(make_tree):
+    rules = {"a/_CONTEXT.md": "A", "b/.cursor/rules/js.mdc": "---\nglobs: *.js\n---\nJS"}
+    tree = make_tree(rules | dict.fromkeys(["a/x/y/a.py", "b/x/b.js", "b/x/b.py", "c/c.js"], ""))
+    folders = {
+        x.path: x for x in coverage(Briefs(FORMATS), tree, Settings(briefs=SETTINGS)).folders
+    }
+    assert folders["a/x/y"] == FolderCoverage("a/x/y", 1, 1, ["a/_CONTEXT.md"])
+    assert folders["b/x"] == FolderCoverage("b/x", 2, 1, ["b/.cursor/rules/js.mdc"])
+    assert folders["c"] == FolderCoverage("c", 1, 0, [])
+
+
 def test_coverage_leaves_out_our_own_folders(make_tree):
     files = [".briefgate/config.yaml", "team/notes/default/CONTEXT.md", "team/notes2/a.py"]
     tree = make_tree(dict.fromkeys(files, ""))

@@ -5,15 +5,32 @@ import pytest
 
 from briefgate.workspace.projects import folder_tree
 from tests.support.programs import eventually, git
-from tests.workspace.projects.building import commit, write
+from tests.workspace.projects.building import Link, commit, write
 
 
 @pytest.fixture(params=["server", "watched", "command"])
-def named(request, open_projects, shop, monkeypatch):
+def tree(request, open_projects, shop, monkeypatch):
     if request.param == "watched":
         monkeypatch.setattr(folder_tree, "_WATCHED_FROM", 0)
         commit(shop, {})
-    return open_projects(shop=shop, watch=request.param != "command").named("shop").tree().named
+    return open_projects(shop=shop, watch=request.param != "command").named("shop").tree()
+
+
+@pytest.fixture
+def named(tree):
+    return tree.named
+
+
+def test_the_list_of_folders_has_an_edit_at_once_and_agrees_with_a_walk(tree, shop):
+    assert "handlers.py" in dict(tree.folders())["src/api"]
+    files = {".gitignore": "build/\n", "build/a.js": "", "src-old/b.py": "", "src/new/c.py": ""}
+    write(shop, files | {"src/link": Link("api")})
+    (shop / "src/api/handlers.py").unlink()
+    listed = dict(tree.folders())
+    assert listed["src/new"] == ["c.py"]
+    assert "handlers.py" not in listed["src/api"]
+    assert "build" not in listed
+    eventually(lambda: list(tree.walk()) == list(listed.items()))
 
 
 def names_become(named, name, *paths):
