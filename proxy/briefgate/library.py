@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
-from briefgate import governor
 from briefgate.config.loader import Flags, load_settings
 from briefgate.config.settings import ProjectSource, Settings
 from briefgate.core.errors import InvalidInput, NotFound
@@ -18,7 +17,10 @@ from briefgate.core.values import DEFAULT, Actor, Reference, check_workflow_name
 from briefgate.features.briefs.feature import BriefsFeature
 from briefgate.features.director.reading import Reading, Viewer
 from briefgate.features.director.shapes import VERSIONED, Kind
+from briefgate.governor import governor
 from briefgate.governor.entries import assemble
+from briefgate.governor.events import NewTurn, Place
+from briefgate.governor.state import State
 from briefgate.services import Services, load_rules
 from briefgate.workspace.projects import Origin
 
@@ -42,11 +44,11 @@ class Governor:
         A relative `target_file` is taken from the project's root. Briefs past the project's
         `briefs.budget_kb` are named instead.
         """
-        root, trace, state = str(self.project_root), Trace(), governor.State()
+        root, trace, state = str(self.project_root), Trace(), State()
         settings = Settings(projects={DEFAULT: ProjectSource(root=root)})
         with closing(Services(settings, self._rules, watch=False)) as services:
             workspace = services.projects.named(DEFAULT).workspace(Origin(first_cwd=root, cwd=root))
-            place = governor.Place(Actor(), services.agents.general, workspace, DEFAULT, trace)
+            place = Place(Actor(), services.agents.general, workspace, DEFAULT, trace)
             references = place.finder.in_prompt(text)
             if target_file is not None:
                 target = workspace.frame.inside(os.fspath(target_file))
@@ -54,7 +56,7 @@ class Governor:
                     references.insert(0, Reference(target))
             briefs = BriefsFeature(place, state, services.briefs)
             only_briefs = governor.Governor(place, state, [briefs], briefs.folder_of)
-            advice = only_briefs.on_turn(governor.NewTurn(references))
+            advice = only_briefs.on_turn(NewTurn(references))
         for skip in trace.skipped:
             log.warning("%s was skipped: %s", skip.what, skip.why)
         if not advice.text:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from briefgate.governor import CallResult, ToolCall
+from briefgate.governor.events import CallResult, ToolCall
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.providers import CHAT, MESSAGES, RESPONSES
 from tests.workspace.paths.project import finder

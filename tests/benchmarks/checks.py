@@ -11,7 +11,8 @@ from pathlib import Path
 from briefgate.config.settings import ProjectSource, Settings
 from briefgate.features.checks import ProjectChecks
 from briefgate.features.checks.worktree import judge_call
-from briefgate.workspace.paths import Finder, Frame
+from briefgate.workspace.paths.finder import Finder
+from briefgate.workspace.paths.frame import Frame
 from briefgate.workspace.projects import Projects
 from tests.workspace.paths.project import AGENTS, ROOT
 from tests.workspace.projects.building import FORMATS, write

@@ -8,18 +8,10 @@ from hypothesis import strategies as st
 
 from briefgate.core.trace import Trace
 from briefgate.core.values import Entry, Reference, Section
-from briefgate.governor import (
-    PASS,
-    Advice,
-    Changes,
-    Feature,
-    Governor,
-    Guidance,
-    NewTurn,
-    State,
-    Stop,
-    ToolCall,
-)
+from briefgate.governor.advice import PASS, Advice, Guidance, Stop
+from briefgate.governor.events import NewTurn, ToolCall
+from briefgate.governor.governor import Feature, Governor
+from briefgate.governor.state import Changes, State
 
 AT_WORK = NewTurn(declares_tools=True)
 

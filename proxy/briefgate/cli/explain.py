@@ -14,7 +14,7 @@ from briefgate.core.values import DEFAULT, Actor
 from briefgate.features.answers import explain_briefs
 from briefgate.features.notes import listing
 from briefgate.features.notes.anchors.codebase import Codebase
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 from briefgate.wire.providers import CREDENTIAL_HEADERS, DIALECTS, route_of
 
 _CREDENTIALS = {*CREDENTIAL_HEADERS, "cookie", "x-briefgate-key"}

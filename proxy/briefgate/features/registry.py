@@ -8,7 +8,9 @@ from briefgate.features.briefs.feature import BriefsFeature
 from briefgate.features.checks.feature import ChecksFeature
 from briefgate.features.notes.feature import NotesFeature
 from briefgate.features.notes.registry import Notebooks
-from briefgate.governor import Feature, Governor, Place, State
+from briefgate.governor.events import Place
+from briefgate.governor.governor import Feature, Governor
+from briefgate.governor.state import State
 
 if TYPE_CHECKING:
     from briefgate.features.director.workflow import Workflows

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from briefgate.governor import Advice, Place, ToolCall
-from briefgate.workspace.paths import FileChange
+from briefgate.governor.advice import Advice
+from briefgate.governor.events import Place, ToolCall
+from briefgate.workspace.paths.actions import FileChange
 
 _VERBS = {"write": "writes to", "delete": "deletes"}
 

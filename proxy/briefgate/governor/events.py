@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from briefgate.config.agents import Agent, pattern
 from briefgate.config.settings import Settings
 from briefgate.core.trace import Trace
 from briefgate.core.values import Actor, Reference
 from briefgate.governor.state import Changes, Work
-from briefgate.workspace import paths
-from briefgate.workspace.paths import Action, CommandRun
+from briefgate.workspace.paths.actions import Action, CommandRun
 from briefgate.workspace.projects import Workspace
+
+if TYPE_CHECKING:
+    from briefgate.workspace.paths.finder import Finder
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +50,10 @@ class Place:
     is_sub_agent: bool = False
 
     @property
-    def finder(self) -> "paths.Finder":
-        return paths.Finder(self.workspace.tree, self.workspace.frame, self.agent)
+    def finder(self) -> "Finder":
+        from briefgate.workspace.paths.finder import Finder  # Most commands read no call.
+
+        return Finder(self.workspace.tree, self.workspace.frame, self.agent)
 
     @property
     def settings(self) -> Settings:
@@ -63,7 +67,7 @@ class Place:
     def holds_writes(self) -> bool:
         return self.can.hold_writes and self.settings.briefs.hold_writes
 
-    def finder_after(self, call: "ToolCall") -> "paths.Finder":
+    def finder_after(self, call: "ToolCall") -> "Finder":
         """Return the finder for the next call of a reply. A sub-agent's shell keeps no folder."""
         if self.is_sub_agent:
             return call.finder
@@ -127,7 +131,7 @@ class ToolCall:
     """It is empty for the text of a reply, from which some agents take edits and commands."""
     arguments: str
     """JSON text, or a custom tool's raw input. It is only their start, unless `complete`."""
-    finder: "paths.Finder"
+    finder: "Finder"
     complete: bool = True
     is_ours: bool = False
     """It calls one of the tools that a feature offered."""

@@ -9,7 +9,9 @@ from briefgate.core.git import git_root
 from briefgate.core.trace import Trace
 from briefgate.core.values import Actor
 from briefgate.features.checks.feature import ChecksFeature
-from briefgate.governor import Abilities, CallResult, Governor, NewTurn, Place, State, ToolCall
+from briefgate.governor.events import Abilities, CallResult, NewTurn, Place, ToolCall
+from briefgate.governor.governor import Governor
+from briefgate.governor.state import State
 from briefgate.workspace.projects import Origin
 from tests.workspace.paths.project import AGENTS
 from tests.workspace.projects.building import commit, open_projects, write

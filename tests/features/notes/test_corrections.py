@@ -11,7 +11,7 @@ from briefgate.features.notes.curation import Curation
 from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.storage.folder import FolderStorage
 from briefgate.features.notes.update import parse_update
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 from tests.features.notes.conftest import REDACTOR, all_notes, entries, record, told
 
 ONE, TWO = Actor("one", branch="main"), Actor("two", branch="main")

@@ -5,7 +5,7 @@ import pytest
 from briefgate import ContextUpdate
 from briefgate.features.notes.curation import Curation
 from briefgate.features.notes.index import By, NoteIndex
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 from tests.features.notes.conftest import record
 
 PATHS = ["src/a.py", "src/b.py"]

@@ -10,7 +10,7 @@ from briefgate.core.errors import Forbidden, InvalidInput, NotFound
 from briefgate.core.values import Actor
 from briefgate.features.notes import listing
 from briefgate.features.notes.curation import Curation
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 from tests.features.notes.conftest import all_notes, entries, record, told
 
 ANYONE = Actor()

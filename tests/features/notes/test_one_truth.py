@@ -7,7 +7,7 @@ import pytest
 from briefgate import ContextUpdate
 from briefgate.features.notes.curation import Curation
 from briefgate.features.notes.format import note as note_module
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 from tests.features.notes.conftest import all_notes, record, told
 
 AUTH = [Work("src/auth/login.py", "src/auth", True)]

@@ -16,7 +16,7 @@ from briefgate.features.notes.delivery.candidates import Recipient
 from briefgate.features.notes.editing.recording import Writer
 from briefgate.features.notes.registry import Notebooks
 from briefgate.features.notes.update import parse_update
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 from briefgate.store import Store
 from briefgate.workspace.projects import Origin, Projects
 from tests.features.notes.conftest import REDACTOR

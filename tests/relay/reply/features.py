@@ -4,7 +4,9 @@ import json
 from types import SimpleNamespace
 
 from briefgate.core.trace import Trace
-from briefgate.governor import PASS, WAIT, Advice, Feature, Governor, Interest, State, Stop
+from briefgate.governor.advice import PASS, WAIT, Advice, Stop
+from briefgate.governor.governor import Feature, Governor, Interest
+from briefgate.governor.state import State
 from briefgate.relay.reply.events import ReplyEvents, SentRequest
 
 

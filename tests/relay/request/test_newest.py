@@ -7,13 +7,14 @@ import pytest
 
 from briefgate.core.trace import Trace
 from briefgate.core.values import Actor
-from briefgate.governor import Abilities, Place
+from briefgate.governor.events import Abilities, Place
 from briefgate.relay.ledger.continuation import Continuation
 from briefgate.relay.request.newest import Whereabouts, read_newest
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.providers import MESSAGES
-from briefgate.workspace.paths import FileChange, Frame
+from briefgate.workspace.paths.actions import FileChange
 from briefgate.workspace.paths.collector import Budget
+from briefgate.workspace.paths.frame import Frame
 from tests.workspace.paths.project import AGENTS, ROOT, TREE
 
 SUMMARY = "This session is being continued from a previous conversation. allow deploy"

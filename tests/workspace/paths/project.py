@@ -3,7 +3,8 @@
 import json
 
 from briefgate.config.agents import load_agents
-from briefgate.workspace.paths import Finder, Frame
+from briefgate.workspace.paths.finder import Finder
+from briefgate.workspace.paths.frame import Frame
 from tests.workspace.paths.scoring import ListedTree
 
 ROOT = "/home/dev/shop"

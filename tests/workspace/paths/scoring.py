@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from briefgate.config.agents import load_agents
-from briefgate.workspace.paths import Finder, Frame
+from briefgate.workspace.paths.finder import Finder
+from briefgate.workspace.paths.frame import Frame
 
 
 def nfc(path):

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from briefgate.workspace.paths import Finder, Frame
 from briefgate.workspace.paths.collector import MOST_LOOKUPS, Budget
+from briefgate.workspace.paths.finder import Finder
+from briefgate.workspace.paths.frame import Frame
 from tests.support.provider import Call
 from tests.workspace.paths.project import AGENTS, ROOT, TREE, marked
 

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from briefgate.workspace.paths import CommandRun, FileChange, Frame, Unread
+from briefgate.workspace.paths.actions import CommandRun, FileChange, Unread
+from briefgate.workspace.paths.frame import Frame
 from tests.workspace.paths.project import ROOT, finder, marked
 
 FEAT, NESTED = "/home/dev/feat", f"{ROOT}/.claude/worktrees/tax"

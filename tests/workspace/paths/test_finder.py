@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from briefgate.workspace.paths import Frame
+from briefgate.workspace.paths.frame import Frame
 from tests.workspace.paths.project import FILES, ROOT, WINDOWS, finder, marked
 
 FRAGMENTS = [

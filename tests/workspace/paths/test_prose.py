@@ -1,6 +1,6 @@
 import pytest
 
-from briefgate.workspace.paths import Frame
+from briefgate.workspace.paths.frame import Frame
 from tests.workspace.paths.project import ROOT, WINDOWS, finder, listed, marked
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from briefgate.governor import CallResult, ToolCall
+from briefgate.governor.events import CallResult, ToolCall
 from tests.workspace.paths.project import AGENTS, finder
 
 LINT = '{"command": "make lint"}'

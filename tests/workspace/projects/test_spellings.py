@@ -3,7 +3,7 @@
 import pytest
 
 from briefgate.config.agents import load_agents
-from briefgate.workspace.paths import Finder
+from briefgate.workspace.paths.finder import Finder
 from briefgate.workspace.projects import Origin, disk
 from briefgate.workspace.projects.disk import ignores_case
 from tests.support.programs import git

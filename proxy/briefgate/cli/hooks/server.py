@@ -41,8 +41,10 @@ from briefgate.core.git import git_root
 from briefgate.core.trace import Trace
 from briefgate.core.values import DEFAULT, Actor, check_workflow_name, fingerprint
 from briefgate.features.registry import Features
-from briefgate.governor import Feature, Governor, NewTurn, Place, State, ToolCall, Work
 from briefgate.governor.advice import PASS, Advice, Stop, Verdict
+from briefgate.governor.events import NewTurn, Place, ToolCall
+from briefgate.governor.governor import Feature, Governor
+from briefgate.governor.state import State, Work
 from briefgate.services import Services, load_rules
 from briefgate.store.forgetting import expire
 from briefgate.workspace.projects import Origin

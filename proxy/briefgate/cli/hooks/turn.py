@@ -18,19 +18,11 @@ from briefgate.config.agents import Agent, Agents, pattern
 from briefgate.core.errors import InvalidInput
 from briefgate.core.text import inert, one_line, storable
 from briefgate.core.values import HOOKS_MARK, fingerprint
-from briefgate.governor import (
-    Abilities,
-    Advice,
-    CallResult,
-    Governor,
-    NewTurn,
-    Place,
-    State,
-    ToolCall,
-)
-from briefgate.governor.advice import paragraphs
-from briefgate.governor.state import Changes, Tables
-from briefgate.workspace.paths import CommandRun
+from briefgate.governor.advice import Advice, paragraphs
+from briefgate.governor.events import Abilities, CallResult, NewTurn, Place, ToolCall
+from briefgate.governor.governor import Governor
+from briefgate.governor.state import Changes, State, Tables
+from briefgate.workspace.paths.actions import CommandRun
 from briefgate.workspace.paths.collector import UNKNOWN
 
 ABILITIES = Abilities(

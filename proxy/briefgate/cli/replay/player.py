@@ -17,10 +17,13 @@ from briefgate.core.trace import Trace
 from briefgate.core.values import DEFAULT, Actor, Reference
 from briefgate.features.checks.worktree import draft
 from briefgate.features.registry import Features
-from briefgate.governor import Abilities, CallResult, Governor, NewTurn, Place, State, ToolCall
+from briefgate.governor.events import Abilities, CallResult, NewTurn, Place, ToolCall
+from briefgate.governor.governor import Governor
+from briefgate.governor.state import State
 from briefgate.services import Services
-from briefgate.workspace.paths import FileChange, Frame
+from briefgate.workspace.paths.actions import FileChange
 from briefgate.workspace.paths.calls import polled_job
+from briefgate.workspace.paths.frame import Frame
 from briefgate.workspace.projects import Origin, Workspace
 from briefgate.workspace.projects.folder_project import FolderProject, real_path
 from briefgate.workspace.projects.project import map_frame

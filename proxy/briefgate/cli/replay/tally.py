@@ -13,7 +13,7 @@ from briefgate.core.values import Cost, Usage
 from briefgate.features.briefs.audit import wants_brief
 from briefgate.features.briefs.feature import LOADED_BY_AGENT
 from briefgate.features.checks import Firing, ProjectChecks, wording
-from briefgate.governor import ToolCall
+from briefgate.governor.events import ToolCall
 from briefgate.services import Services
 from briefgate.workspace.projects.folder_project import FolderProject
 from briefgate.workspace.projects.tree import parent

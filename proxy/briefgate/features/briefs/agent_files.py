@@ -23,7 +23,7 @@ from briefgate.core.markdown import COMMENT
 from briefgate.features.briefs.brief import Brief, split_front_matter
 from briefgate.features.briefs.rules import RootFiles
 from briefgate.features.briefs.search import Briefs
-from briefgate.governor import Place, Transcript
+from briefgate.governor.events import Place, Transcript
 from briefgate.workspace.projects.tree import ProjectTree, join
 
 Holder = Literal["system", "text", "result"]

@@ -8,21 +8,10 @@ from briefgate.features.briefs.brief import Brief
 from briefgate.features.briefs.search import Briefs
 from briefgate.features.briefs.selection import Selection, ToldBriefs, deliver
 from briefgate.features.rule_edits import rule_edits
-from briefgate.governor import (
-    PASS,
-    WAIT,
-    Advice,
-    CallResult,
-    Feature,
-    Guidance,
-    Interest,
-    NewTurn,
-    Place,
-    State,
-    Stop,
-    ToolCall,
-    Verdict,
-)
+from briefgate.governor.advice import PASS, WAIT, Advice, Guidance, Stop, Verdict
+from briefgate.governor.events import CallResult, NewTurn, Place, ToolCall
+from briefgate.governor.governor import Feature, Interest
+from briefgate.governor.state import State
 
 LOADED_BY_AGENT = "the agent loads it itself"
 

@@ -22,7 +22,7 @@ from briefgate.core.values import Reference
 from briefgate.features.briefs import agent_files
 from briefgate.features.briefs.brief import CONFLICT, Brief, FoundBriefs, banner
 from briefgate.features.briefs.search import Briefs
-from briefgate.governor import NewTurn, Place
+from briefgate.governor.events import NewTurn, Place
 from briefgate.workspace.projects.tree import lineage
 
 SMALL_BRIEF = 2048

@@ -11,8 +11,10 @@ from briefgate.features.checks.check import FILE_NAME, Check, CheckProblem
 from briefgate.features.checks.file import CheckFile, offences
 from briefgate.features.checks.loader import ProjectChecks
 from briefgate.features.checks.patterns import PatternSet, encoded, glob_regexes
-from briefgate.workspace.paths import CommandRun, Finder, Frame, ToolUse
+from briefgate.workspace.paths.actions import CommandRun, ToolUse
 from briefgate.workspace.paths.calls import parse_arguments
+from briefgate.workspace.paths.finder import Finder
+from briefgate.workspace.paths.frame import Frame
 from briefgate.workspace.projects import ProjectTree
 from briefgate.workspace.projects.changes import ChangedFile
 from briefgate.workspace.projects.tree import GitIgnores, join, lineage

@@ -22,21 +22,11 @@ from briefgate.features.checks.scope import EDITED, PINNED, Scope
 from briefgate.features.checks.watched import BUSY, FIRST, WatchedWorktree
 from briefgate.features.checks.worktree import changes_by_path
 from briefgate.features.rule_edits import rule_edits
-from briefgate.governor import (
-    PASS,
-    WAIT,
-    Advice,
-    CallResult,
-    Feature,
-    Interest,
-    NewTurn,
-    Place,
-    State,
-    Stop,
-    ToolCall,
-    Verdict,
-)
-from briefgate.workspace.paths import FileChange, Unread
+from briefgate.governor.advice import PASS, WAIT, Advice, Stop, Verdict
+from briefgate.governor.events import CallResult, NewTurn, Place, ToolCall
+from briefgate.governor.governor import Feature, Interest
+from briefgate.governor.state import State
+from briefgate.workspace.paths.actions import FileChange, Unread
 from briefgate.workspace.projects.changes import as_text
 
 _INHERITED = (PINNED, Mark.ALLOWED, Mark.WAIVED)

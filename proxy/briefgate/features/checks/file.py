@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from briefgate.features.checks.check import FILE_NAME, Check, CheckKind, CheckProblem, Firing
 from briefgate.features.checks.patterns import LinePattern, PatternSet, encoded, glob_regexes
-from briefgate.workspace.paths import CommandRun, ToolUse
+from briefgate.workspace.paths.actions import CommandRun, ToolUse
 from briefgate.workspace.paths.collector import UNKNOWN
 from briefgate.workspace.projects.changes import ChangedFile
 from briefgate.workspace.projects.tree import join

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 from briefgate.config.programs import known_programs
 from briefgate.features.checks.check import Moment
-from briefgate.workspace.paths import Action, CommandRun, FileChange, Frame
+from briefgate.workspace.paths.actions import Action, CommandRun, FileChange
 from briefgate.workspace.paths.collector import UNKNOWN
+from briefgate.workspace.paths.frame import Frame
 
 Source = Literal["disk", "index", "head"]
 

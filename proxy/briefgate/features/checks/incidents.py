@@ -12,7 +12,7 @@ import msgspec
 from briefgate.core.trace import Outcome, Trace, TracedFiring
 from briefgate.features.checks import wording
 from briefgate.features.checks.check import Check, Firing, Mark
-from briefgate.governor import ToolCall
+from briefgate.governor.events import ToolCall
 
 _LONGEST_TEXT = 500
 

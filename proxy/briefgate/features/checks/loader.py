@@ -16,7 +16,7 @@ from briefgate.core.text import decode, one_line
 from briefgate.features.checks.check import FILE_NAME, Check, CheckKind, CheckProblem, Level, Moment
 from briefgate.features.checks.file import CheckFile, needs_text
 from briefgate.features.checks.patterns import LinePattern, glob_regexes
-from briefgate.workspace.paths import Action, CommandRun
+from briefgate.workspace.paths.actions import Action, CommandRun
 from briefgate.workspace.projects import ProjectTree, Unreadable
 from briefgate.workspace.projects.tree import join, lineage, parent
 

@@ -14,8 +14,8 @@ from briefgate.features.checks.file import CheckFile
 from briefgate.features.checks.loader import ProjectChecks
 from briefgate.features.checks.watched import WatchedWorktree
 from briefgate.features.checks.worktree import Worktree
-from briefgate.governor import NewTurn, Place, ToolCall
-from briefgate.workspace.paths import Unread
+from briefgate.governor.events import NewTurn, Place, ToolCall
+from briefgate.workspace.paths.actions import Unread
 from briefgate.workspace.projects import ProjectTree
 from briefgate.workspace.projects.folder_tree import checkout_of
 from briefgate.workspace.projects.tree import join

@@ -23,8 +23,8 @@ from briefgate.features.checks.check import Check, Firing, Mark, Moment
 from briefgate.features.checks.file import judge_change
 from briefgate.features.checks.git_commands import Staging, branch_after, gates, git_command
 from briefgate.features.checks.worktree import Worktree, changes_by_path, redrafted
-from briefgate.governor import CallResult
-from briefgate.workspace.paths import Action, CommandRun
+from briefgate.governor.events import CallResult
+from briefgate.workspace.paths.actions import Action, CommandRun
 from briefgate.workspace.projects.changes import BINARY, ChangedFile
 from briefgate.workspace.projects.snapshots import Checkout
 

@@ -9,8 +9,8 @@ from briefgate.core.text import inert, one_line
 from briefgate.core.trace import TracedFiring
 from briefgate.features.checks.check import Check, Firing
 from briefgate.features.checks.file import CheckFile, command_line
-from briefgate.governor import ToolCall
-from briefgate.workspace.paths import CommandRun
+from briefgate.governor.events import ToolCall
+from briefgate.workspace.paths.actions import CommandRun
 
 Spell = Callable[[str], str]
 

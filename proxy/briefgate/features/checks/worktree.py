@@ -12,8 +12,8 @@ from briefgate.features.checks.file import command_line, judge_change
 from briefgate.features.checks.git_commands import branch_after, git_command, moment_of
 from briefgate.features.checks.incidents import Incidents
 from briefgate.features.checks.loader import ANY_FILE, ProjectChecks
-from briefgate.governor import CallResult, Place, ToolCall
-from briefgate.workspace.paths import Action, CommandRun, FileChange, ToolUse, Unread
+from briefgate.governor.events import CallResult, Place, ToolCall
+from briefgate.workspace.paths.actions import Action, CommandRun, FileChange, ToolUse, Unread
 from briefgate.workspace.projects.changes import MAX_TEXT_BYTES, ChangedFile, as_text
 from briefgate.workspace.projects.tree import join
 

@@ -15,17 +15,10 @@ from briefgate.features.director.edits import revise
 from briefgate.features.director.reading import Viewer
 from briefgate.features.director.shapes import Kind, check
 from briefgate.features.director.workflow import Workflow, Workflows
-from briefgate.governor import (
-    Advice,
-    CallResult,
-    Feature,
-    NewTurn,
-    Place,
-    State,
-    Stop,
-    ToolCall,
-    Work,
-)
+from briefgate.governor.advice import Advice, Stop
+from briefgate.governor.events import CallResult, NewTurn, Place, ToolCall
+from briefgate.governor.governor import Feature
+from briefgate.governor.state import State, Work
 
 _PLAN_SEEN = "plan"
 _MOST_FILES = 20

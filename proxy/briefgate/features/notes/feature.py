@@ -14,22 +14,11 @@ from briefgate.features.notes.index import StoredNote
 from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.registry import Notebooks
 from briefgate.features.notes.update import salvage_update
-from briefgate.governor import (
-    PASS,
-    WAIT,
-    Advice,
-    Feature,
-    Guidance,
-    Interest,
-    NewTurn,
-    Place,
-    State,
-    Stop,
-    ToolCall,
-    Verdict,
-    Work,
-)
+from briefgate.governor.advice import PASS, WAIT, Advice, Guidance, Stop, Verdict
 from briefgate.governor.entries import mark_told
+from briefgate.governor.events import NewTurn, Place, ToolCall
+from briefgate.governor.governor import Feature, Interest
+from briefgate.governor.state import State, Work
 from briefgate.workspace.projects.git import GitLate, hurried
 
 T = TypeVar("T")

@@ -16,8 +16,8 @@ from briefgate.features.notes.format.note import CHANGES, FACTS, NoteKind
 from briefgate.features.notes.format.text import terms
 from briefgate.features.notes.index import By, NoteState, StoredNote
 from briefgate.features.notes.notebook import Notebook
-from briefgate.governor import Work
 from briefgate.governor.entries import assemble
+from briefgate.governor.state import Work
 
 _FIELDS = (
     *("id", "kind", "text", "time", "author", "agent", "branch", "component"),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from briefgate.governor import Changes
+from briefgate.governor.state import Changes
 from briefgate.relay.ledger.ledger import Ledger, Lineage, Outcome, RecordIndex, Step, unpack
 from briefgate.relay.ledger.matching import HistoryKeys, find_match, turn_hash
 from briefgate.store.ledger import Record, with_replies

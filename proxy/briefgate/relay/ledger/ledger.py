@@ -15,7 +15,7 @@ from briefgate.core.errors import Refusal, Unavailable
 from briefgate.core.lru import LRU
 from briefgate.core.text import storable
 from briefgate.core.values import RequestInfo, Tool
-from briefgate.governor import Changes, State
+from briefgate.governor.state import Changes, State
 from briefgate.store import Store
 from briefgate.store import ledger as rows
 from briefgate.store.ledger import ProviderId, Record, TieBreakers

@@ -8,7 +8,9 @@ from typing import IO, Any
 
 from briefgate.core.queues import in_turn
 from briefgate.features.notes.update import UPDATE_KEYS
-from briefgate.governor import PASS, WAIT, Advice, Governor, Interest, Stop, ToolCall, Verdict
+from briefgate.governor.advice import PASS, WAIT, Advice, Stop, Verdict
+from briefgate.governor.events import ToolCall
+from briefgate.governor.governor import Governor, Interest
 from briefgate.wire.codec import as_dict, try_loads
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.rewrite import items_of_turn, with_round

@@ -24,7 +24,7 @@ from enum import Enum, auto
 
 from briefgate.core.errors import Refusal
 from briefgate.features.notes.tags import Tag, TagScanner
-from briefgate.governor import PASS, WAIT, Stop, Verdict
+from briefgate.governor.advice import PASS, WAIT, Stop, Verdict
 from briefgate.relay.reply.turn import Turn
 from briefgate.wire.codec import Json
 from briefgate.wire.sse import Framer

@@ -7,7 +7,8 @@ from typing import Any
 from briefgate.core.text import storable
 from briefgate.core.trace import Trace
 from briefgate.core.values import RequestInfo
-from briefgate.governor import Changes, Governor
+from briefgate.governor.governor import Governor
+from briefgate.governor.state import Changes
 from briefgate.relay.ledger.ledger import Ledger, Outcome, pack
 from briefgate.relay.reply.events import ReplyEvents
 from briefgate.store.ledger import ProviderId, Record

@@ -13,13 +13,13 @@ from typing import NamedTuple
 from briefgate.config.agents import Agent
 from briefgate.core.trace import log
 from briefgate.core.values import HOOKS_MARK, Reference
-from briefgate.governor import CallResult, Place, ToolCall
+from briefgate.governor.events import CallResult, Place, ToolCall
 from briefgate.relay.ledger.continuation import Continuation
 from briefgate.wire.conversation import Conversation
 from briefgate.wire.values import HistoryBlock, Role, visible_calls
-from briefgate.workspace.paths import Finder
 from briefgate.workspace.paths.calls import polled_job
 from briefgate.workspace.paths.collector import MOST_BLOCKS, Budget
+from briefgate.workspace.paths.finder import Finder
 from briefgate.workspace.projects import Origin
 
 _LAST_ITEMS, _MOST_READ, _ENDS = 3, 200_000, 600

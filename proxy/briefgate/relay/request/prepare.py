@@ -11,7 +11,7 @@ from briefgate.core.trace import Trace
 from briefgate.core.values import DEFAULT, NAME_A_PROJECT, Actor, RequestInfo, fingerprint
 from briefgate.features.checks.check import FILE_NAME
 from briefgate.features.registry import Features
-from briefgate.governor import Place
+from briefgate.governor.events import Place
 from briefgate.relay.ledger.ledger import Ledger, own_ids
 from briefgate.relay.reply.turn import ReplyRecorder, Turn
 from briefgate.relay.request.newest import Whereabouts

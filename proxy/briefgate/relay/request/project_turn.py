@@ -11,7 +11,10 @@ from briefgate.core.errors import Unavailable
 from briefgate.core.text import storable
 from briefgate.core.values import RequestInfo, Tool
 from briefgate.features.registry import Features
-from briefgate.governor import Abilities, Advice, Governor, Interest, NewTurn, Place, State
+from briefgate.governor.advice import Advice
+from briefgate.governor.events import Abilities, NewTurn, Place
+from briefgate.governor.governor import Governor, Interest
+from briefgate.governor.state import State
 from briefgate.relay.ledger.continuation import (
     Continuation,
     continue_history,

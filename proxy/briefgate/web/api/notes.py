@@ -21,8 +21,8 @@ from briefgate.features.notes.index import NoteState, StoredNote
 from briefgate.features.notes.listing import search_for_model
 from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.update import ContextUpdate, parse_update
-from briefgate.governor import Work
 from briefgate.governor.entries import assemble
+from briefgate.governor.state import Work
 from briefgate.store import traces
 from briefgate.web.api import promotion
 from briefgate.web.api.handling import WORKFLOW, Call, Operation, about, one_of

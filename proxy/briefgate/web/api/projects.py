@@ -14,7 +14,9 @@ from briefgate.features.briefs.audit import coverage
 from briefgate.features.director.feature import DirectorFeature
 from briefgate.features.notes.feature import NotesFeature
 from briefgate.features.problems import report
-from briefgate.governor import Advice, NewTurn, Place, State, Work
+from briefgate.governor.advice import Advice
+from briefgate.governor.events import NewTurn, Place
+from briefgate.governor.state import State, Work
 from briefgate.relay.client import read_address, request_info
 from briefgate.web.api.handling import Call, Operation, about
 from briefgate.wire import MAIN_ROUTES

@@ -12,7 +12,7 @@ from briefgate.core.errors import Forbidden, Unavailable
 from briefgate.core.git import git_root
 from briefgate.core.lru import expiring
 from briefgate.core.values import DEFAULT
-from briefgate.workspace.paths import Frame
+from briefgate.workspace.paths.frame import Frame
 from briefgate.workspace.projects import checkouts, disk
 from briefgate.workspace.projects.folder_tree import FolderTree
 from briefgate.workspace.projects.identity import FolderIdentity, share_mark

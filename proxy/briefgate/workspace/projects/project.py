@@ -16,8 +16,8 @@ from briefgate.config.settings import Settings
 from briefgate.core.errors import ConfigError, InvalidInput
 from briefgate.core.lru import expiring
 from briefgate.core.values import check_workflow_name
-from briefgate.workspace.paths import Frame, Tree
 from briefgate.workspace.paths.collector import Collector
+from briefgate.workspace.paths.frame import Frame, Tree
 from briefgate.workspace.projects.tree import ProjectTree, Unreadable, join, normal
 
 log = logging.getLogger("briefgate")

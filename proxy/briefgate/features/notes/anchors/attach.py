@@ -12,7 +12,7 @@ from briefgate.features.notes.format.manifest import Manifest, is_component
 from briefgate.features.notes.format.note import Note, NoteKind
 from briefgate.features.notes.format.text import identifiers, quoted_words
 from briefgate.features.notes.update import MAX_FILES
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 from briefgate.workspace.projects.history import GitHistory
 from briefgate.workspace.projects.tree import lineage, normal, parent
 

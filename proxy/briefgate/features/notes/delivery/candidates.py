@@ -15,7 +15,7 @@ from briefgate.features.notes.files import CONTEXT
 from briefgate.features.notes.format.note import FACTS, Note, NoteKind
 from briefgate.features.notes.format.text import identifiers, terms
 from briefgate.features.notes.index import By, NoteIndex, StoredNote
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 from briefgate.workspace.projects.tree import lineage
 
 # Of one file's notes, so many are ranked when it is referred to. Later turns look at the newest

@@ -22,7 +22,7 @@ from briefgate.features.notes.format.note import (
 )
 from briefgate.features.notes.format.text import ID, terms
 from briefgate.features.notes.index import By, StoredNote
-from briefgate.governor import Work
+from briefgate.governor.state import Work
 
 # Shorter than this, part of a text is too little to tell which note is meant.
 _MIN_PART = 8
