@@ -50,7 +50,7 @@ def milliseconds(tree, name, arguments):
     for _ in range(9):
         started = time.process_time()
         for _ in range(100):
-            firings = judge_call(ProjectChecks(tree), finder.actions(name, text))
+            firings = judge_call(ProjectChecks(tree), finder.read_call(name, text).actions)
         batches.append((time.process_time() - started) * 10)
     return sorted(batches)[4], len(firings)
 

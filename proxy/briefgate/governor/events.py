@@ -14,6 +14,7 @@ from briefgate.workspace.paths.actions import Action, CommandRun
 from briefgate.workspace.projects import Workspace
 
 if TYPE_CHECKING:
+    from briefgate.workspace.paths.collector import Collector
     from briefgate.workspace.paths.finder import Finder
 
 
@@ -151,8 +152,12 @@ class ToolCall:
         return self.finder.may_write(self.name)
 
     @cached_property
+    def _found(self) -> "Collector":
+        return self.finder.read_call(self.name, self.arguments)
+
+    @cached_property
     def references(self) -> list[Reference]:
-        return self.finder.in_call(self.name, self.arguments)
+        return self._found.references()
 
     @cached_property
     def writes(self) -> list[Reference] | None:
@@ -165,8 +170,8 @@ class ToolCall:
     def actions(self) -> list[Action]:
         """What it would do, in order."""
         if not self.name:
-            return self.finder.actions_in_reply(self.arguments)
-        return self.finder.actions(self.name, self.arguments)
+            return self.finder.read_reply(self.arguments).actions
+        return self._found.actions
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,8 @@ WITH_WORKTREES = Frame(ROOT, ROOT, worktrees=lambda: [FEAT, NESTED])
 
 
 def actions(command, tool="Bash", reader=None, **more):
-    return (reader or finder("claude")).actions(tool, json.dumps({"command": command, **more}))
+    arguments = json.dumps({"command": command, **more})
+    return (reader or finder("claude")).read_call(tool, arguments).actions
 
 
 def commands(*given, **more):
@@ -163,7 +164,7 @@ def test_other_ways_to_run_a_command_are_read_and_prove_nothing(tool, more):
 
 def test_what_is_typed_into_a_terminal_is_read():
     typing = 'text(await tools.write_stdin({session_id: 7, chars: "touch typed\\n"}))'
-    *_, change, command = finder("codex").actions("exec", typing)
+    *_, change, command = finder("codex").read_call("exec", typing).actions
     assert (change.path, command.spellings, command.flow.proved) == (
         "typed",
         (("touch", "typed"),),
@@ -172,7 +173,7 @@ def test_what_is_typed_into_a_terminal_is_read():
 
 
 def test_an_unknown_tool_without_a_command_only_reads():
-    assert len(finder().actions("evaluate", json.dumps({"script": "a > docs/a.md"}))) == 1
+    assert len(finder().read_call("evaluate", json.dumps({"script": "a > docs/a.md"})).actions) == 1
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def _breaks(file: CheckFile, check: Check, example: Any, finder: Finder) -> bool
         case "tool":
             name, _, arguments = text.partition(" ")
             return check in file.matching_tool(ToolUse(name, parse_arguments(arguments), ""))
-    actions = finder.actions("bash", json.dumps({"command": text}))
+    actions = finder.read_call("bash", json.dumps({"command": text})).actions
     commands = [action for action in actions if isinstance(action, CommandRun)]
     matches = any(check in file.matching_command(command, check.kind) for command in commands)
     return matches == (check.kind == "command")

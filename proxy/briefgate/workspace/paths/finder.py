@@ -10,7 +10,7 @@ from briefgate.config.agent_rules import ListingRule
 from briefgate.config.agents import Agent, pattern
 from briefgate.config.programs import WORDS, known_programs
 from briefgate.core.values import Reference
-from briefgate.workspace.paths.actions import Action, FileChange
+from briefgate.workspace.paths.actions import FileChange
 from briefgate.workspace.paths.calls import leading_members, parse_arguments, read_call
 from briefgate.workspace.paths.collector import Budget, Collector, has_extension
 from briefgate.workspace.paths.frame import Frame, Tree
@@ -69,25 +69,17 @@ class Finder:
         return found.references()
 
     def in_reply(self, text: str) -> list[Reference]:
-        return self._read_reply(text).references()
+        return self.read_reply(text).references()
 
     def in_call(self, name: str, arguments: str) -> list[Reference]:
         """`arguments` is JSON text, or a custom tool's raw input."""
-        return self._read_call(name, arguments).references()
-
-    def actions(self, name: str, arguments: str) -> list[Action]:
-        """Return what a call would do, in order."""
-        return self._read_call(name, arguments).actions
-
-    def actions_in_reply(self, text: str) -> list[Action]:
-        """Return what an agent would do that takes its edits and commands from the model's text."""
-        return self._read_reply(text).actions
+        return self.read_call(name, arguments).references()
 
     def after(self, name: str, arguments: str) -> "Finder":
         """Return the finder for the next call of a reply, which starts where this one ends."""
         if not self.may_run(name) or not _MOVES.search(arguments):
             return self
-        found = self._read_call(name, arguments)
+        found = self.read_call(name, arguments)
         worktrees = [*self._frame.worktrees(), *found.tree.added]
         frame = replace(self._frame, cwd=found.next_cwd, worktrees=worktrees.copy)
         return Finder(self._tree, frame, self.agent, self._budget)
@@ -123,7 +115,7 @@ class Finder:
     def _affordable(self, text: str) -> str:
         return self._budget.read(text) if self._budget else text
 
-    def _read_reply(self, text: str) -> Collector:
+    def read_reply(self, text: str) -> Collector:
         """Agents without tool calls take their edits and commands from the model's text."""
         found = Collector(self._tree, self._frame, self._budget, "glance")
         text = self._affordable(text).replace("\r\n", "\n").replace("\r", "\n")
@@ -143,7 +135,8 @@ class Finder:
                 block = _BLOCK.search(text, end)
         return found
 
-    def _read_call(self, name: str, arguments: str) -> Collector:
+    def read_call(self, name: str, arguments: str) -> Collector:
+        """Find both a call's references and its actions."""
         found = Collector(self._tree, self._frame, self._budget)
         read_call(found, self.agent, name, parse_arguments(self._affordable(arguments)))
         return found
