@@ -158,7 +158,7 @@ def build_app(loaded: LoadedSettings) -> Starlette:
     app = Starlette(
         routes=routes,
         middleware=[Middleware(Admission, services)],
-        exception_handlers={BriefgateError: error_reply, HTTPException: _no_route},
+        exception_handlers={BriefgateError: _failed, HTTPException: _no_route},
         lifespan=lambda _: _running(services, loaded),
     )
     app.state.services = services
@@ -182,6 +182,12 @@ async def _readiness(request: Request) -> Response:
     except Unavailable as error:
         return json_response({"status": "the database is not answering", "cause": str(error)}, 503)
     return json_response({"status": "ok"})
+
+
+def _failed(request: Request, error: Any) -> Response:
+    if is_dashboard(request.scope):
+        return error_page(Call(request), error.status, str(error))
+    return error_reply(request, error)
 
 
 def _no_route(request: Request, error: Any) -> Response:

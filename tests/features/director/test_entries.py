@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -121,7 +122,7 @@ def test_a_change_of_status_is_one_short_entry(workflow, put, tasks, words):
     put("plan", plan)
     before = workflow.view(Actor())
     assert plan["phases"][0]["tasks"][2]["description"] in context(workflow)
-    workflow.change(Kind.PLAN, patch_task("3", None, {"status": "completed"}), "ada", "")
+    workflow.change(Kind.PLAN, partial(patch_task, "3", None, {"status": "completed"}), "ada", "")
     (entry,) = changed(before, workflow.view(Actor()))
     assert entry.text.startswith("- [completed] 3. Step 3: widen")
     assert len(entry.text) < 70

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -22,7 +23,7 @@ def test_writers_in_several_processes_lose_no_update_and_events_have_no_gaps(ope
     workers[0].change(Kind.PLAN, lambda _: plan_of(24), "ada", "")
 
     def finish(task):
-        edit = patch_task(str(task), None, {"status": "completed"})
+        edit = partial(patch_task, str(task), None, {"status": "completed"})
         return workers[task % 4].change(Kind.PLAN, edit, "ada", "").version(Kind.PLAN)
 
     with ThreadPoolExecutor(4) as pool:
@@ -58,7 +59,7 @@ def test_events_that_are_no_longer_kept_become_one_reset(open_workflow, store, m
     monkeypatch.setattr(workflows, "EVENTS_KEPT", 3)
     workflow = open_workflow(store)
     for number in range(6):
-        workflow.change(Kind.VARIABLES, patch_variable("n", number), "ada", "")
+        workflow.change(Kind.VARIABLES, partial(patch_variable, "n", number), "ada", "")
 
     def after(last):
         return [(event.id, event.kind) for event in workflow.events_after(last)]

@@ -41,44 +41,34 @@ def as_stored(kind: Kind, data: Any, previous: Any, redactor: Redactor) -> Any:
             return data
 
 
-def patch_task(task_id: str, phase_name: str | None, changes: Any) -> Edit:
-    def edit(plan: Any) -> Any:
-        found = [
-            (phase, task)
-            for phase in (plan or {}).get("phases") or ()
-            if phase_name in (None, str(phase.get("phase_name")))
-            for task in phase.get("tasks") or ()
-            if str(task.get("task_id")) == task_id
-        ]
-        if not found:
-            where = f"Phase {phase_name!r}" if phase_name else "The plan"
-            raise NotFound(f"{where} has no task with the task_id {task_id!r}.")
-        if len(found) > 1:
-            phases = ", ".join(repr(phase.get("phase_name")) for phase, _ in found)
-            raise InvalidInput(f"Task {task_id} is in {phases}. Choose one with `phase`.")
-        _merge(found[0][1], changes)
-        return plan
-
-    return edit
+def patch_task(task_id: str, phase_name: str | None, changes: Any, plan: Any) -> Any:
+    found = [
+        (phase, task)
+        for phase in (plan or {}).get("phases") or ()
+        if phase_name in (None, str(phase.get("phase_name")))
+        for task in phase.get("tasks") or ()
+        if str(task.get("task_id")) == task_id
+    ]
+    if not found:
+        where = f"Phase {phase_name!r}" if phase_name else "The plan"
+        raise NotFound(f"{where} has no task with the task_id {task_id!r}.")
+    if len(found) > 1:
+        phases = ", ".join(repr(phase.get("phase_name")) for phase, _ in found)
+        raise InvalidInput(f"Task {task_id} is in {phases}. Choose one with `phase`.")
+    _merge(found[0][1], changes)
+    return plan
 
 
-def patch_node(reference: str, changes: Any) -> Edit:
-    def edit(nodes: Any) -> Any:
-        _merge(find_node(nodes, reference), changes)
-        return nodes
-
-    return edit
+def patch_node(reference: str, changes: Any, nodes: Any) -> Any:
+    _merge(find_node(nodes, reference), changes)
+    return nodes
 
 
-def patch_variable(name: str, value: Any) -> Edit:
-    """Make an edit that sets one variable, or removes it if `value` is None."""
-
-    def edit(variables: Any) -> Any:
-        if value is None:
-            return _without(variables or {}, name)
-        return (variables or {}) | {name: value}
-
-    return edit
+def patch_variable(name: str, value: Any, variables: Any) -> Any:
+    """Set one variable, or remove it if `value` is None."""
+    if value is None:
+        return _without(variables or {}, name)
+    return (variables or {}) | {name: value}
 
 
 def find_node(nodes: list[dict[str, Any]] | None, reference: str) -> dict[str, Any]:

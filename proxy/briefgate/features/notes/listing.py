@@ -1,9 +1,10 @@
 """List and search a notebook: all of its notes, or those that a path is told, and why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from posixpath import dirname
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
 
 from briefgate.core.values import Actor, Entry
 from briefgate.features.notes.anchors.codebase import Book, Codebase, Shelf, Standing
@@ -35,21 +36,24 @@ _REASONS = {
 }
 _MOST_FOR_MODEL, _LONGEST_FOR_MODEL = 20, 2000
 
+Words = Annotated[str, Meta(description="Words to search for.", max_length=500)]
+_Count = Annotated[int, Meta(description="A number of notes.", ge=0, lt=10**9)]
 
-@dataclass(frozen=True)
-class NoteFilter:
-    archived: bool = False
+
+class NoteFilter(Struct, frozen=True, rename={"ids": "id", "words": "q"}):
+    """This is also the API's query."""
+
+    archived: Annotated[bool, Meta(description="true includes the archive.")] = False
     """Notes that still hold are always searched, and checked for staleness, in the archive too."""
     ids: frozenset[str] = frozenset()
-    kind: str = ""
+    kind: Annotated[str, Meta(extra_json_schema={"enum": [*map(str, NoteKind)]})] = ""
     component: str = ""
-    state: str = ""
-    words: str = ""
+    state: Annotated[str, Meta(extra_json_schema={"enum": [*map(str, NoteState)]})] = ""
+    words: Words = ""
     stale: bool = False
-    holds: bool = False
-    """Only the notes in force are wanted, also those that were archived for length."""
-    limit: int | None = None
-    offset: int = 0
+    holds: Annotated[bool, Meta(description="true gives the notes in force, archived too.")] = False
+    limit: _Count | None = None
+    offset: _Count = 0
     """Pages begin with the newest notes, or with the best matches."""
 
 

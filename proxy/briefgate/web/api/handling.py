@@ -1,11 +1,12 @@
 """What the API's routes share: the caller, the query, the body and the form of a reply."""
 
+import inspect
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Annotated, Any, TypeVar, cast
 from urllib.parse import unquote
 
 import msgspec
@@ -22,7 +23,7 @@ from briefgate.core.values import DEFAULT, Actor, check_workflow_name
 from briefgate.gateway.keyring import Caller
 from briefgate.relay.body import Room, read_body
 from briefgate.services import Services
-from briefgate.workspace.projects import Project
+from briefgate.workspace.projects import Origin, Project, Workspace
 
 T = TypeVar("T")
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -35,6 +36,12 @@ _MAX_BODY = 4 << 20
 def services_of(request: Request) -> Services:
     services: Services = request.app.state.services
     return services
+
+
+class Checkout(msgspec.Struct):
+    ref: Annotated[str, msgspec.Meta(description="The branch to read, in a git project.")] = ""
+    root: Annotated[str, msgspec.Meta(description="The root of the caller's checkout.")] = ""
+    cwd: Annotated[str, msgspec.Meta(description="Where a relative `path` starts.")] = ""
 
 
 @dataclass
@@ -58,6 +65,12 @@ class Call:
         name = self.request.path_params["project"]
         self.caller.require_project(name)
         return self.services.projects.named(name)
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        given = self.query(Checkout)
+        origin = Origin(root=given.root, cwd=given.cwd, ref=given.ref or self.actor.branch)
+        return self.services.workspace(self.project, origin)
 
     @property
     def project_asked(self) -> str:
@@ -133,7 +146,8 @@ def one_of(choices: Iterable[str]) -> msgspec.Meta:
 class Operation:
     """One route of the API, with what the OpenAPI document says of it.
 
-    If the handler has a parameter named `query`, its type both parses and documents the query.
+    The handler's keyword-only parameters both parse and document the query. So do the fields of
+    any other parameter that follows the call.
     """
 
     method: str
@@ -148,15 +162,17 @@ class Operation:
     limited_as_model_request: bool = False
 
     @cached_property
-    def query(self) -> type | None:
-        return get_type_hints(self.handler).get("query")
+    def queries(self) -> list[type[Any]]:
+        _, *given = inspect.signature(self.handler).parameters.values()
+        keywords = [(x.name, x.annotation, x.default) for x in given if x.kind is x.KEYWORD_ONLY]
+        structs = [x.annotation for x in given if x.kind is not x.KEYWORD_ONLY]
+        return [*structs, msgspec.defstruct("Keywords", keywords, rename={"from_": "from"})]
 
     @cached_property
     def route(self) -> Route:
         def handle(call: Call) -> Any:
-            if self.query:
-                return self.handler(call, call.query(self.query))
-            return self.handler(call)
+            *structs, keywords = map(call.query, self.queries)
+            return self.handler(call, *structs, **msgspec.structs.asdict(keywords))
 
         run = endpoint(handle, limited_as_model_request=self.limited_as_model_request)
         return Route(self.path, run, methods=[self.method], name=self.name)

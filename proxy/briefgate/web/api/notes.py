@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
 
+import msgspec
+
 from briefgate.core.errors import InvalidInput, Refusal
 from briefgate.features.notes import listing
 from briefgate.features.notes.anchors.attach import choose_component
@@ -16,82 +18,40 @@ from briefgate.features.notes.delivery.candidates import Recipient
 from briefgate.features.notes.editing.promotion import Promotion, promote
 from briefgate.features.notes.editing.recording import Writer
 from briefgate.features.notes.format.manifest import Manifest, check_component
-from briefgate.features.notes.format.note import NoteKind
-from briefgate.features.notes.index import NoteState, StoredNote
-from briefgate.features.notes.listing import search_for_model
+from briefgate.features.notes.index import StoredNote
+from briefgate.features.notes.listing import NoteFilter, Words, search_for_model
 from briefgate.features.notes.notebook import Notebook
 from briefgate.features.notes.update import ContextUpdate, parse_update
 from briefgate.governor.entries import assemble
 from briefgate.governor.state import Work
 from briefgate.store import traces
 from briefgate.web.api import promotion
-from briefgate.web.api.handling import WORKFLOW, Call, Operation, about, one_of
-from briefgate.web.api.projects import Checkout, workspace_of
+from briefgate.web.api.handling import WORKFLOW, Call, Operation, about
 from briefgate.workspace.projects import Workspace
 from briefgate.workspace.projects.tree import join
 
 _NOTES = f"{WORKFLOW}/notes"
 _NOTE = _NOTES + "/{note}"
 _MOST_FILES = 500
-_FILTERS = ("archived", "kind", "state", "stale", "holds", "limit", "offset")
 
-Words = Annotated[str, about("Words to search for.", max_length=500)]
+Paths = Annotated[tuple[str, ...], about("A file or folder of the project.")]
 Across = Annotated[bool, about("true includes the notes of other workflows.")]
-Count = Annotated[int, about("A number of notes.", ge=0, lt=10**9)]
+Ids = Annotated[tuple[str, ...], about("A note to share. The default is all.")]
+Folder = Annotated[str | None, about("The folder whose brief takes the note.")]
 
 
-class NotesQuery(Checkout):
-    archived: Annotated[bool, about("true includes the archive.")] = False
-    id: tuple[str, ...] = ()
-    component: str = ""
-    kind: Annotated[str, one_of(NoteKind)] = ""
-    state: Annotated[str, one_of(NoteState)] = ""
-    q: Words = ""
-    stale: bool = False
-    holds: Annotated[bool, about("true gives the notes in force, from the archive too.")] = False
-    limit: Count | None = None
-    offset: Count = 0
-
-
-class WorkQuery(Checkout):
-    path: Annotated[tuple[str, ...], about("A file or folder of the project.")] = ()
-    across: Across = False
-
-
-class SearchQuery(Checkout):
-    q: Words = ""
-    across: Across = False
-
-
-class SharingQuery(Checkout):
-    id: Annotated[tuple[str, ...], about("A note to share. The default is all.")] = ()
-
-
-class PromotionQuery(Checkout):
-    folder: Annotated[str | None, about("The folder whose brief takes the note.")] = None
-
-
-def list_notes(call: Call, query: NotesQuery) -> dict[str, Any]:
+def list_notes(call: Call, query: NoteFilter) -> dict[str, Any]:
     """The state of the work, and the notes: oldest first or, with `q`, best match first."""
-    given = {name: getattr(query, name) for name in _FILTERS}
     component = query.component and check_component(query.component)
-    wanted = listing.NoteFilter(
-        ids=frozenset(query.id), component=component, words=query.q.strip(), **given
-    )
-    return listing.overview(_notebook(call), wanted, Codebase(workspace_of(call, query)))
+    wanted = msgspec.structs.replace(query, component=component, words=query.words.strip())
+    return listing.overview(_notebook(call), wanted, Codebase(call.workspace))
 
 
-def add_notes(call: Call, query: WorkQuery) -> dict[str, Any]:
+def add_notes(call: Call, *, path: Paths = (), across: Across = False) -> dict[str, Any]:
     """Record a context update."""
-    workspace = workspace_of(call, query)
-    writer = Writer(
-        replace(call.actor, agent=_agent(call)),
-        _work(call, workspace, query),
-        Codebase(workspace),
-        across=query.across,
-        reviewed=_is_reviewer(call),
-    )
-    notebook = _notebook(call)
+    actor, work = replace(call.actor, agent=_agent(call)), _work(call, path)
+    code, notebook = Codebase(call.workspace), _notebook(call)
+    writer = Writer(actor, work, code, across=across, reviewed=_is_reviewer(call))
     recorded = notebook.record(parse_update(call.json()), writer)
     if recorded.notes:
         counts = f"{recorded.kept} kept, {recorded.held} held"
@@ -100,10 +60,10 @@ def add_notes(call: Call, query: WorkQuery) -> dict[str, Any]:
     return {key: getattr(recorded, key) for key in keys} | {"warnings": notebook.losses()}
 
 
-def get_context(call: Call, query: WorkQuery) -> dict[str, Any]:
+def get_context(call: Call, *, path: Paths = (), across: Across = False) -> dict[str, Any]:
     """The notes that a new conversation about the given paths is told."""
-    notebook, workspace = _notebook(call), workspace_of(call, query)
-    work, tree, manifest = _work(call, workspace, query), workspace.tree, notebook.read().manifest
+    notebook, workspace = _notebook(call), call.workspace
+    work, tree, manifest = _work(call, path), workspace.tree, notebook.read().manifest
     planned = {listed.file for listed in manifest.components}
     paths = [
         {
@@ -118,20 +78,19 @@ def get_context(call: Call, query: WorkQuery) -> dict[str, Any]:
     for item in work:  # Whoever asks for a folder wants the notes on its files.
         names = islice(tree.children(item.path), _MOST_FILES)
         referred += [join(item.path, name) for name in names]
-    recipient = Recipient(call.actor, work, referred, code=Codebase(workspace), across=query.across)
+    recipient = Recipient(call.actor, work, referred, code=Codebase(workspace), across=across)
     return {"text": assemble(notebook.deliver(recipient).entries), "paths": paths}
 
 
-def search_context(call: Call, query: SearchQuery) -> dict[str, str]:
+def search_context(call: Call, *, q: Words = "", across: Across = False) -> dict[str, str]:
     """The notes that match `q` and hold, in the words that a model is given."""
-    code, words = Codebase(workspace_of(call, query)), query.q.strip()
-    return {"text": search_for_model(_notebook(call), words, code, across=query.across)}
+    code, words = Codebase(call.workspace), q.strip()
+    return {"text": search_for_model(_notebook(call), words, code, across=across)}
 
 
-def explain_notes(call: Call, query: WorkQuery) -> dict[str, Any]:
+def explain_notes(call: Call, *, path: Paths = ()) -> dict[str, Any]:
     """The notes that would arrive for `path`, from every workflow, and why others would not."""
-    workspace = workspace_of(call, query)
-    work = _work(call, workspace, query)
+    workspace, work = call.workspace, _work(call, path)
     if len(work) != 1:
         raise InvalidInput("Give one `path`.")
     actor = replace(call.actor, branch=workspace.branch)
@@ -143,9 +102,9 @@ def get_files(call: Call) -> dict[str, Any]:
     return {"files": listing.texts(_notebook(call).read())}
 
 
-def get_sharing(call: Call, query: SharingQuery) -> dict[str, Any]:
+def get_sharing(call: Call, *, id: Ids = ()) -> dict[str, Any]:
     """The files to write and delete in a checkout, so that git holds the notes."""
-    return plan_sharing(_notebook(call), Codebase(workspace_of(call, query)), query.id)._asdict()
+    return plan_sharing(_notebook(call), Codebase(call.workspace), id)._asdict()
 
 
 def initialize(call: Call) -> dict[str, Any]:
@@ -159,65 +118,63 @@ def initialize(call: Call) -> dict[str, Any]:
     return listing.overview(notebook)
 
 
-def resolve_note(call: Call, query: Checkout) -> dict[str, Any]:
+def resolve_note(call: Call) -> dict[str, Any]:
     """Clear an open blocker. Under review, that waits unless a curator does it."""
-    stored = _note(call, query).resolve(reviewed=_is_reviewer(call))
-    return _changed(call, "resolve", stored)
+    return _changed(call, "resolve", _note(call).resolve(reviewed=_is_reviewer(call)))
 
 
-def retract_note(call: Call, query: Checkout) -> dict[str, Any]:
+def retract_note(call: Call) -> dict[str, Any]:
     """Move a note that is wrong to the archive."""
-    stored = _note(call, query).retract(reviewed=_is_reviewer(call))
-    return _changed(call, "retract", stored)
+    return _changed(call, "retract", _note(call).retract(reviewed=_is_reviewer(call)))
 
 
-def restore_note(call: Call, query: Checkout) -> dict[str, Any]:
+def restore_note(call: Call) -> dict[str, Any]:
     """Bring back a replaced, retracted or resolved note. Under review, only a curator may."""
-    found = _note(call, query)
+    found = _note(call)
     if found.needs_review:
         call.caller.require_curator("restore notes while `notes.review` is on")
     return _changed(call, "restore", found.restore())
 
 
-def accept_note(call: Call, query: Checkout) -> dict[str, Any]:
+def accept_note(call: Call) -> dict[str, Any]:
     """Accept a note that waits for review. Needs a curator's key."""
     call.caller.require_curator("accept notes")
-    return _changed(call, "accept", _note(call, query).accept())
+    return _changed(call, "accept", _note(call).accept())
 
 
-def unaccept_note(call: Call, query: Checkout) -> dict[str, Any]:
+def unaccept_note(call: Call) -> dict[str, Any]:
     """Make an accepted note wait for review again. Needs a curator's key."""
     call.caller.require_curator("take back the acceptance of notes")
-    return _changed(call, "unaccept", _note(call, query).unaccept())
+    return _changed(call, "unaccept", _note(call).unaccept())
 
 
-def delete_note(call: Call, query: Checkout) -> dict[str, Any]:
+def delete_note(call: Call) -> dict[str, Any]:
     """Delete a note, from the archive and traces too. Another person's needs a curator's key."""
-    found = _note(call, query)
+    found = _note(call)
     if not call.caller.curator:
         stored = found.waiting or found.stored
         if stored.note.author != found.user or stored.by_hand or _agent(call):
             call.caller.require_curator("delete other people's notes")
         if found.needs_review and stored.in_force:
-            return retract_note(call, query)
-    _refuse_if_committed_elsewhere(workspace_of(call, query), found)
-    deleted = _changed(call, "delete", _remove(workspace_of(call, query), found))
+            return retract_note(call)
+    _refuse_if_committed_elsewhere(call.workspace, found)
+    deleted = _changed(call, "delete", _remove(call.workspace, found))
     if not found.waiting:
         traces.forget_note(call.services.store, call.project.id, found.stored.note.as_told.id)
     return deleted
 
 
-def plan_promotion(call: Call, query: PromotionQuery) -> dict[str, Any]:
+def plan_promotion(call: Call, *, folder: Folder = None) -> dict[str, Any]:
     """What promoting a note would write, and where. Needs a curator's key."""
-    planned = _promotion(call, query)[1]
+    planned = _promotion(call, folder)[1]
     first, writable = planned.briefs[0], call.project.root is not None
     place = {"path": first, "folder": posixpath.dirname(first), "writable": writable}
     return place | planned._asdict()
 
 
-def promote_note(call: Call, query: PromotionQuery) -> dict[str, Any]:
+def promote_note(call: Call, *, folder: Folder = None) -> dict[str, Any]:
     """Move a note into the brief that covers its files. Needs a curator's key."""
-    (found, planned), workspace = _promotion(call, query), workspace_of(call, query)
+    (found, planned), workspace = _promotion(call, folder), call.workspace
     if not workspace.tree.location:
         raise Refusal(
             409,
@@ -231,11 +188,11 @@ def promote_note(call: Call, query: PromotionQuery) -> dict[str, Any]:
     return {"path": planned.briefs[0], "briefs": planned.briefs}
 
 
-def _promotion(call: Call, query: PromotionQuery) -> tuple[Curation, Promotion]:
+def _promotion(call: Call, folder: str | None) -> tuple[Curation, Promotion]:
     call.caller.require_curator("promote notes")
-    found, workspace = _note(call, query), workspace_of(call, query)
-    _refuse_if_committed_elsewhere(workspace, found)
-    return found, promotion.plan(call, workspace, found, query.folder)
+    found = _note(call)
+    _refuse_if_committed_elsewhere(call.workspace, found)
+    return found, promotion.plan(call, found, folder)
 
 
 def _refuse_if_committed_elsewhere(workspace: Workspace, found: Curation) -> None:
@@ -252,9 +209,9 @@ def _remove(workspace: Workspace, found: Curation) -> StoredNote:
     return found.remove()
 
 
-def _note(call: Call, query: Checkout) -> Curation:
+def _note(call: Call) -> Curation:
     note_id = str(call.request.path_params["note"])
-    return Curation(_notebook(call), note_id, Codebase(workspace_of(call, query)))
+    return Curation(_notebook(call), note_id, Codebase(call.workspace))
 
 
 def _changed(call: Call, action: str, stored: StoredNote) -> dict[str, Any]:
@@ -275,14 +232,13 @@ def _is_reviewer(call: Call) -> bool:
     return call.caller.curator and not _agent(call)
 
 
-def _work(call: Call, workspace: Workspace, query: WorkQuery) -> list[Work]:
-    work = []
-    for given in query.path:
+def _work(call: Call, paths: tuple[str, ...]) -> list[Work]:
+    work, workspace, settings = [], call.workspace, call.project.settings.briefs
+    for given in paths:
         path = workspace.frame.inside(given, workspace.frame.top)
         if path is None:
             raise InvalidInput(f"`path` is wrong. Give {given!r:.100} from the project's root.")
-        found = call.services.briefs.for_path(workspace.tree, path, call.project.settings.briefs)
-        work.append(Work(path, max((brief.folder for brief in found.briefs), key=len, default="")))
+        work.append(Work(path, call.services.briefs.folder_of(workspace.tree, path, settings)))
     return work
 
 

@@ -8,10 +8,11 @@ from typing import Any, get_origin
 import msgspec
 
 from briefgate.web.api import notes, projects, records, workflow
-from briefgate.web.api.handling import WORKFLOW, Call, Operation, parameters
+from briefgate.web.api.handling import WORKFLOW, Call, Checkout, Operation, parameters
 
 _REFERENCE = "#/components/schemas/{name}"
 _TEXT = {"type": "string"}
+_IN_A_CHECKOUT = (f"{WORKFLOW}/notes", "/projects/{project}/briefs", "/projects/{project}/check")
 _MEANINGS = {
     "task": "A task_id.",
     "node": "A position or an alias.",
@@ -53,8 +54,9 @@ def _describe(operation: Operation, schemas: dict[str, Any]) -> dict[str, Any]:
     refusal = {"description": "Refused, with the cause.", "content": _content(schemas, _ERROR)}
     done = {"description": "Done.", "content": _content(schemas, reply)}
     found = [(name, "path", _TEXT) for name in operation.route.param_convertors]
-    if operation.query:
-        found += [(name, "query", schema) for name, schema in parameters(operation.query).items()]
+    in_checkout = [Checkout] if operation.path.startswith(_IN_A_CHECKOUT) else []
+    for query in (*in_checkout, *operation.queries):
+        found += [(name, "query", schema) for name, schema in parameters(query).items()]
     if operation.path.startswith(WORKFLOW):
         found += [("X-Briefgate-Ref", "header", _TEXT), ("X-Briefgate-Component", "header", _TEXT)]
     found += [(name, "header", _TEXT) for name in operation.headers]

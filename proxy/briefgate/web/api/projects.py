@@ -21,17 +21,9 @@ from briefgate.relay.client import read_address, request_info
 from briefgate.web.api.handling import Call, Operation, about
 from briefgate.wire import MAIN_ROUTES
 from briefgate.wire.codec import dumps
-from briefgate.workspace.projects import GitProject, Origin, Workspace
+from briefgate.workspace.projects import GitProject
 
-
-class Checkout(msgspec.Struct):
-    ref: Annotated[str, about("The branch to read, in a git project.")] = ""
-    root: Annotated[str, about("The root of the caller's checkout.")] = ""
-    cwd: Annotated[str, about("The folder that a relative `path` starts from.")] = ""
-
-
-class BriefsQuery(Checkout):
-    path: Annotated[str | None, about("A file or folder of the project.")] = None
+FilePath = Annotated[str | None, about("A file or folder of the project.")]
 
 
 def list_projects(call: Call) -> list[dict[str, Any]]:
@@ -52,11 +44,11 @@ def fetch(call: Call) -> dict[str, Any]:
     return {"branch": project.default_branch, "branches": state.branches}
 
 
-def briefs(call: Call, query: BriefsQuery) -> dict[str, Any]:
+def briefs(call: Call, *, path: FilePath = None) -> dict[str, Any]:
     """Show the briefs that apply to `path` and why; without it, all briefs and their coverage."""
-    workspace, search = workspace_of(call, query), call.services.briefs
-    if query.path is not None:
-        return explain_briefs(search, call.services.agents, workspace, query.path)
+    workspace, search = call.workspace, call.services.briefs
+    if path is not None:
+        return explain_briefs(search, call.services.agents, workspace, path)
     settings = workspace.project.settings
     found = search.all(workspace.tree, settings.briefs)
     return heading(workspace) | {
@@ -66,15 +58,10 @@ def briefs(call: Call, query: BriefsQuery) -> dict[str, Any]:
     }
 
 
-def check(call: Call, query: Checkout) -> dict[str, Any]:
+def check(call: Call) -> dict[str, Any]:
     """Find problems in a project's settings, spec files and briefs."""
     services = call.services
-    return report(workspace_of(call, query), services.briefs, services.notebooks, services.agents)
-
-
-def workspace_of(call: Call, query: Checkout) -> Workspace:
-    origin = Origin(root=query.root, cwd=query.cwd, ref=query.ref or call.actor.branch)
-    return call.services.workspace(call.project, origin)
+    return report(call.workspace, services.briefs, services.notebooks, services.agents)
 
 
 class Preview(msgspec.Struct):
@@ -111,7 +98,7 @@ class HookedTurn(msgspec.Struct):
 
 def take_turn(call: Call) -> dict[str, Any]:
     """For hooks: the notes and the director context that a conversation has not been told."""
-    services, workspace = call.services, workspace_of(call, Checkout())
+    services, workspace = call.services, call.workspace
     given = call.parsed(HookedTurn, "That does not describe a turn")
     workflow, state = check_workflow_name(given.workflow), State(given.told)
     place = Place(call.actor, services.agents.general, workspace, workflow, Trace())

@@ -3,21 +3,21 @@
 import posixpath
 
 from briefgate.core.errors import Forbidden, InvalidInput
+from briefgate.features.briefs.rules import Rule
 from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.curation import Curation
 from briefgate.features.notes.editing.promotion import BRIEF, Promotion
 from briefgate.features.notes.format.note import CHANGES, safe
 from briefgate.features.notes.format.text import as_markdown
 from briefgate.web.api.handling import Call
-from briefgate.workspace.projects import Workspace
 from briefgate.workspace.projects.tree import join, lineage
 
 _MARKUP_BYTES = 40
 
 
-def plan(call: Call, workspace: Workspace, found: Curation, folder: str | None) -> Promotion:
+def plan(call: Call, found: Curation, folder: str | None) -> Promotion:
     """`folder` is the person's choice of a brief."""
-    stored, redactor = found.stored, call.services.redactor
+    stored, workspace, redactor = found.stored, call.workspace, call.services.redactor
     note = stored.scoped
     if note.ended or note.kind in CHANGES:
         raise InvalidInput(f"{note.id} does not hold: it is {note.ended or note.kind}.")
@@ -30,14 +30,14 @@ def plan(call: Call, workspace: Workspace, found: Curation, folder: str | None) 
         raise InvalidInput(f"{note.id} is stale: {standing.stale}. Choose a brief with --folder.")
     reach = list(standing.files) or [""]
     if folder is None:
-        briefs = [_covering_brief(call, workspace, path) for path in reach]
+        briefs = [_covering_brief(call, path) for path in reach]
     else:
         chosen = workspace.frame.inside(folder, workspace.frame.top)
         if chosen is None:
             raise Forbidden(f"{folder!r:.100} is outside the project, so nothing was written.")
         if workspace.tree.kind(chosen) != "dir":
             raise InvalidInput(f"The project has no folder {chosen!r}. Choose one with --folder.")
-        briefs = [_covering_brief(call, workspace, chosen, exactly=True)]
+        briefs = [_covering_brief(call, chosen, exactly=True)]
         if standing.stale or not standing.files:
             reach = [chosen]  # The person says what the note is about.
     governed = {posixpath.dirname(brief) for brief in briefs}
@@ -48,7 +48,7 @@ def plan(call: Call, workspace: Workspace, found: Curation, folder: str | None) 
         [redactor.text(line) for line in stored.details],
     )
     if stored.in_force:  # No agent has a note that waits for review.
-        _check_reach(call, workspace, reach, briefs)
+        _check_reach(call, reach, briefs)
     limit = call.project.settings.briefs.budget_kb
     added = len("`, `".join([promotion.text, *promotion.files, *promotion.details]).encode())
     for path in promotion.briefs:
@@ -61,12 +61,11 @@ def plan(call: Call, workspace: Workspace, found: Curation, folder: str | None) 
     return promotion
 
 
-def _check_reach(call: Call, workspace: Workspace, reach: list[str], briefs: list[str]) -> None:
-    tree, settings, search = workspace.tree, call.project.settings.briefs, call.services.briefs
-    folders = {rule.folder for rule in search.rules(tree, settings.formats)}
+def _check_reach(call: Call, reach: list[str], briefs: list[str]) -> None:
+    tree, settings = call.workspace.tree, call.project.settings.briefs
+    folders = {rule.folder for rule in call.services.briefs.rules(tree, settings.formats)}
     for path in [*reach, *sorted(x for x in folders if not set(reach).isdisjoint(lineage(x)))]:
-        rules = search.above(tree, tree.nearest_folder(path), settings)
-        covering = [rule for rule in rules if not rule.globs and not rule.dormant]
+        covering = _covering(call, tree.nearest_folder(path))
         if any(rule.path in briefs for rule in covering):
             continue
         # A brief that is yet to be made is hidden only by a nearer one.
@@ -80,16 +79,18 @@ def _check_reach(call: Call, workspace: Workspace, reach: list[str], briefs: lis
         )
 
 
-def _covering_brief(call: Call, workspace: Workspace, path: str, *, exactly: bool = False) -> str:
+def _covering_brief(call: Call, path: str, *, exactly: bool = False) -> str:
     """A new brief would hide the one above it, so one is made only where none would be lost."""
-    tree, settings = workspace.tree, call.project.settings.briefs
-    folder = tree.nearest_folder(path)
-    rules = call.services.briefs.above(tree, folder, settings)
-    covering = [rule for rule in rules if not rule.globs and not rule.dormant]
-    nearest = max(covering, key=lambda rule: len(rule.folder), default=None)
+    folder, settings = call.workspace.tree.nearest_folder(path), call.project.settings.briefs
+    nearest = max(_covering(call, folder), key=lambda rule: len(rule.folder), default=None)
     may_add = "context" in settings.formats
     if nearest and (nearest.folder == folder or not (exactly and settings.inherit and may_add)):
         return nearest.path
     if not may_add:
         raise InvalidInput(f"No agent would read {BRIEF}: add `context` to `briefs.formats` first.")
     return join(folder, BRIEF)
+
+
+def _covering(call: Call, folder: str) -> list[Rule]:
+    rules = call.services.briefs.above(call.workspace.tree, folder, call.project.settings.briefs)
+    return [rule for rule in rules if not rule.globs and not rule.dormant]

@@ -23,7 +23,10 @@ _STEPS = {"hour": usage.HOUR, "day": usage.DAY}
 
 
 Limit = Annotated[int, about("The most entries to list.", ge=1, le=1000)]
+Step = Annotated[str, one_of(_STEPS)]
+Days = Annotated[float, about("How far back to read.", ge=1, le=10_000)]
 _BEFORE = about("Only what is older than this entry of the last page.", ge=1, le=1 << 53)
+Id = Annotated[int, _BEFORE]
 # In this time every process drops the keys, and stores the traces and charges that it holds.
 _SETTLE_SECONDS = 1.2
 
@@ -150,16 +153,6 @@ class TraceQuery(TraceFilter):
     since: Annotated[int, about("Only from this time on, in Unix seconds.", ge=0, lt=10**11)] = 0
 
 
-class UsageQuery(msgspec.Struct):
-    step: Annotated[str, one_of(_STEPS)] = "day"
-    days: Annotated[float, about("How far back to read.", ge=1, le=10_000)] = 30
-
-
-class AuditQuery(msgspec.Struct):
-    limit: Limit = 100
-    before: Annotated[int, _BEFORE] | None = None
-
-
 def list_traces(call: Call, query: TraceQuery) -> list[dict[str, Any]]:
     """List requests, newest first, without the text that was added."""
     store, wanted = call.services.store, TraceFilter(**trace_filter(query))
@@ -202,17 +195,16 @@ def get_run(call: Call) -> dict[str, Any]:
     return traces.count_run(call.services.store, call.caller.user, run)
 
 
-def get_usage(call: Call, query: UsageQuery) -> list[dict[str, Any]]:
+def get_usage(call: Call, *, step: Step = "day", days: Days = 30) -> list[dict[str, Any]]:
     """Read usage by time, user, project and model."""
-    step, start = _STEPS[query.step], time.time() - query.days * usage.DAY
-    return usage.since(call.services.store, audience_of(call), start // step * step, step)
+    size, start = _STEPS[step], time.time() - days * usage.DAY
+    return usage.since(call.services.store, audience_of(call), start // size * size, size)
 
 
-def get_audit(call: Call, query: AuditQuery) -> list[dict[str, Any]]:
+def get_audit(call: Call, *, limit: Limit = 100, before: Id | None = None) -> list[dict[str, Any]]:
     """Read the audit log, newest first. Admins only."""
     call.caller.require_admin("read the audit log")
-    store, audience = call.services.store, audience_of(call)
-    return audit.newest(store, audience, limit=query.limit, before=query.before)
+    return audit.newest(call.services.store, audience_of(call), limit=limit, before=before)
 
 
 def audience_of(call: Call) -> Audience:

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Container, Iterator
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -30,25 +31,10 @@ _POLL_SECONDS = 0.2
 # This is not an event, but it tells a client that has seen none yet where to resume.
 _BOOKMARK = "id: {}\n\n"
 
-Number = Annotated[int, about("A version. 0 is the empty document.", ge=0, lt=10**18)]
-
-
-class VersionQuery(msgspec.Struct):
-    version: Number | None = None
-
-
-class DiffQuery(msgspec.Struct, rename={"old": "from", "new": "to"}):
-    old: Number | None = None
-    new: Number | None = None
-
-
-class NodesQuery(msgspec.Struct, omit_defaults=True):
-    range: Annotated[str | None, about("all, recent (the last ten), a position, or a-b.")] = None
-    type: Annotated[str | None, about("Only nodes of this type.")] = None
-
-
-class TaskQuery(msgspec.Struct):
-    phase: Annotated[str | None, about("The phase_name, if several phases have this task.")] = None
+Number = Annotated[int, about("A version. 0 is the empty document.", ge=0, lt=10**18)] | None
+Range = Annotated[str | None, about("all, recent (the last ten), a position, or a-b.")]
+NodeType = Annotated[str | None, about("Only nodes of this type.")]
+PhaseName = Annotated[str | None, about("The phase_name, if several phases have this task.")]
 
 
 class Version(msgspec.Struct):
@@ -107,24 +93,24 @@ def get_document(call: Call) -> Response:
     return _tagged(reading.structure(kind), reading, kind)
 
 
-def get_version(call: Call, query: VersionQuery) -> Response:
+def get_version(call: Call, *, version: Number = None) -> Response:
     """The document, or an earlier version of it, or null if there is none."""
-    if query.version is None:
+    if version is None:
         return get_document(call)
     kind = _kind(call)
-    reading = _workflow(call).as_of(kind, query.version)
+    reading = _workflow(call).as_of(kind, version)
     return _tagged(reading.structure(kind), reading, kind)
 
 
-def get_nodes(call: Call, query: NodesQuery) -> Response:
+def get_nodes(call: Call, *, range: Range = None, type: NodeType = None) -> Response:
     """The nodes, or null if there are none."""
     reading = _read(call)
-    return _tagged(reading.nodes(query.range, query.type), reading, Kind.NODES)
+    return _tagged(reading.nodes(range, type), reading, Kind.NODES)
 
 
 def put_document(call: Call) -> Response:
     """Replace the document. Only an admin key may change the description."""
-    return _change(call, _kind(call), lambda data: lambda _: data)
+    return _change(call, _kind(call), lambda data, _: data)
 
 
 def delete_document(call: Call) -> Response:
@@ -137,19 +123,19 @@ def get_history(call: Call) -> list[dict[str, Any]]:
     return _workflow(call).history(_kind(call))
 
 
-def get_diff(call: Call, query: DiffQuery) -> Response:
+def get_diff(call: Call, *, from_: Number = None, to: Number = None) -> Response:
     """A unified diff between two versions; by default, the latest change."""
-    kind, new = _kind(call), query.new
+    kind, new = _kind(call), to
     if new is None:
         new = _read(call).version(kind)
-    old = max(new - 1, 0) if query.old is None else query.old
+    old = max(new - 1, 0) if from_ is None else from_
     return _text(_workflow(call).diff(kind, old, new))
 
 
-def change_task(call: Call, query: TaskQuery) -> Response:
+def change_task(call: Call, *, phase: PhaseName = None) -> Response:
     """Change the given fields of one task. A null removes its field."""
     task = call.request.path_params["task"]
-    return _change(call, Kind.PLAN, lambda data: edits.patch_task(task, query.phase, data))
+    return _change(call, Kind.PLAN, partial(edits.patch_task, task, phase))
 
 
 def get_node(call: Call) -> Response:
@@ -161,14 +147,13 @@ def get_node(call: Call) -> Response:
 
 def change_node(call: Call) -> Response:
     """Change the given fields of one node. A null removes its field."""
-    node = call.request.path_params["node"]
-    return _change(call, Kind.NODES, lambda data: edits.patch_node(node, data))
+    return _change(call, Kind.NODES, partial(edits.patch_node, call.request.path_params["node"]))
 
 
 def change_variable(call: Call) -> Response:
     """Set one variable. A null removes it."""
     name = call.request.path_params["name"]
-    return _change(call, Kind.VARIABLES, lambda data: edits.patch_variable(name, data))
+    return _change(call, Kind.VARIABLES, partial(edits.patch_variable, name))
 
 
 def get_context(call: Call) -> Response:
@@ -183,11 +168,11 @@ def get_context(call: Call) -> Response:
     return _text(assemble(entries), stale=bool(degraded))
 
 
-def call_function(call: Call, query: NodesQuery) -> Response:
+def call_function(call: Call, *, range: Range = None, type: NodeType = None) -> Response:
     """What one of the four director functions answers a model."""
     workflow, name = _workflow(call), call.request.path_params["function"]
     reading = workflow.read(Viewer.of(call.actor), fresh=True)
-    return _text(workflow.call(name, msgspec.to_builtins(query), reading))
+    return _text(workflow.call(name, {"range": range, "type": type}, reading))
 
 
 def _workflow(call: Call) -> Workflow:
@@ -203,7 +188,8 @@ def _kind(call: Call) -> Kind:
     return Kind(call.request.scope["route"].name)
 
 
-def _change(call: Call, kind: Kind, edit_with: Callable[[Any], edits.Edit] | None) -> Response:
+def _change(call: Call, kind: Kind, edit_with: Callable[[Any, Any], Any] | None) -> Response:
+    """`edit_with` is given the body's `data` and the current document."""
     workflow = _workflow(call)
     if kind is Kind.DESCRIPTION:
         call.caller.require_admin("change the description")
@@ -211,7 +197,7 @@ def _change(call: Call, kind: Kind, edit_with: Callable[[Any], edits.Edit] | Non
     if not isinstance(body, dict) or (edit_with and "data" not in body):
         raise InvalidInput('`data` is missing. Send {"data": ..., "reason": "..."}.')
     reason = "" if body.get("reason") is None else body["reason"]
-    edit = edit_with(body["data"]) if edit_with else None
+    edit = partial(edit_with, body["data"]) if edit_with else None
     reading = workflow.change(kind, edit, call.caller.user, reason, based_on=_based_on(call))
     call.audit(f"{kind}.change", f"{workflow.name}, version {reading.version(kind)}: {reason}")
     return _tagged(reading.structure(kind), reading, kind)

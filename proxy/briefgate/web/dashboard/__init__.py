@@ -5,13 +5,13 @@ from starlette.routing import Route
 
 from briefgate.web.api.handling import endpoint
 from briefgate.web.dashboard import project, requests, signin
-from briefgate.web.dashboard.pages import HOME, form, page, shortcut, showing_errors
+from briefgate.web.dashboard.pages import HOME, form, page, shortcut
 
 _NOTES = f"{HOME}notes/{{project}}/{{workflow}}"
 
 routes = [
     Route(HOME.rstrip("/"), endpoint(lambda call: RedirectResponse(HOME))),
-    Route(HOME, showing_errors(requests.home)),
+    Route(HOME, endpoint(requests.home)),
     Route(f"{HOME}requests", page("requests", requests.request_list)),
     Route(f"{HOME}requests/{{id}}", page("request", requests.request_detail)),
     Route(f"{HOME}briefs/{{project}}", page("briefs", project.brief_map)),
@@ -21,7 +21,7 @@ routes = [
     Route(_NOTES, form(project.act), methods=["POST"]),
     Route(f"{_NOTES}/{{note}}/promote", page("promote", project.promotion)),
     Route(f"{HOME}usage", page("usage", requests.over_time)),
-    Route(f"{HOME}keys", showing_errors(signin.keys_page)),
+    Route(f"{HOME}keys", endpoint(signin.keys_page)),
     Route(f"{HOME}keys", form(signin.change_keys), methods=["POST"]),
     Route(signin.SSO, signin.begin_sso),
     Route(signin.CALLBACK, signin.finish_sso),

@@ -131,7 +131,7 @@ def _environment() -> "jinja2.Environment":
 
 
 def page(name: str, view: View) -> Endpoint:
-    return showing_errors(partial(live_page, name=name, view=view))
+    return endpoint(partial(live_page, name=name, view=view))
 
 
 def live_page(call: Call, name: str, view: View) -> Response:
@@ -142,7 +142,7 @@ def live_page(call: Call, name: str, view: View) -> Response:
 
 def form(action: Callable[[Call, dict[str, str]], Response]) -> Endpoint:
     """The gateway has already refused a post from another site."""
-    return showing_errors(lambda call: action(call, fields(call.body)))
+    return endpoint(lambda call: action(call, fields(call.body)))
 
 
 def shortcut(section: str) -> Endpoint:
@@ -155,7 +155,7 @@ def shortcut(section: str) -> Endpoint:
         query = {**call.request.query_params, "project": ""}
         return RedirectResponse(address(section, projects[0], **query))
 
-    return showing_errors(respond)
+    return endpoint(respond)
 
 
 def error_page(call: Call, status: int, message: str, name: str = "error", **more: Any) -> Response:
@@ -165,16 +165,6 @@ def error_page(call: Call, status: int, message: str, name: str = "error", **mor
 
 def fields(body: bytes) -> dict[str, str]:
     return dict(parse_qsl(body.decode(errors="replace")))
-
-
-def showing_errors(handler: Callable[[Call], Response]) -> Endpoint:
-    def respond(call: Call) -> Response:
-        try:
-            return handler(call)
-        except BriefgateError as error:
-            return error_page(call, error.status, str(error))
-
-    return endpoint(respond)
 
 
 def projects_of(call: Call) -> list[str]:

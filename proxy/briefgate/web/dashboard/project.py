@@ -14,12 +14,11 @@ from briefgate.features.checks import ProjectChecks
 from briefgate.features.director.reading import Viewer
 from briefgate.features.director.shapes import Kind
 from briefgate.features.director.wording import Reports
+from briefgate.features.notes.listing import NoteFilter
 from briefgate.features.problems import find_problems
 from briefgate.store.trace_tags import ROOT, Tag, check_key
 from briefgate.web.api import notes
 from briefgate.web.api.handling import Call
-from briefgate.web.api.notes import NotesQuery
-from briefgate.web.api.projects import Checkout
 from briefgate.web.api.records import TraceQuery, list_traces, tag_totals
 from briefgate.web.dashboard.pages import address, number_in, portion, revised
 from briefgate.workspace.projects import Origin
@@ -194,7 +193,7 @@ def note_list(call: Call) -> dict[str, Any]:
         part = portion(call.request, name, range(found["matched"]), _LISTED)
         if part.previous:
             found = notes.list_notes(call, replace(wanted, limit=_LISTED, offset=part.first - 1))
-        if not wanted.q:
+        if not wanted.words:
             found["notes"].reverse()
         groups.append({"title": title, "part": part, "notes": found["notes"]})
     shown = [note for group in groups for note in group["notes"]]
@@ -202,7 +201,7 @@ def note_list(call: Call) -> dict[str, Any]:
     twins = _by_id(call, [note["id"] for note in shown], waiting_first=True)
     return {
         "workflows": workflow_names(call),
-        "overview": notes.list_notes(call, NotesQuery(limit=0)),
+        "overview": notes.list_notes(call, NoteFilter(limit=0)),
         "groups": [group for group in groups if group["notes"]],
         "waiting": {note["id"] for note in twins.values() if note["state"] == "pending"},
         "known": _by_id(call, [*(note["replaced_by"] for note in shown), query.get("id", "")]),
@@ -211,26 +210,26 @@ def note_list(call: Call) -> dict[str, Any]:
     }
 
 
-def _wanted_groups(call: Call) -> list[tuple[str, str, NotesQuery]]:
+def _wanted_groups(call: Call) -> list[tuple[str, str, NoteFilter]]:
     """Return each list's name, its title, and what the API is asked for it."""
-    query, words = call.request.query_params, call.query(notes.SearchQuery).q.strip()
+    query, words = call.request.query_params, call.query(NoteFilter).words.strip()
     if query.get("note"):
-        return [("note", "Note", NotesQuery(id=(query["note"],), archived=True))]
+        return [("note", "Note", NoteFilter(ids=frozenset([query["note"]]), archived=True))]
     if words:
-        return [("found", "Best matches first", NotesQuery(q=words, archived=True))]
+        return [("found", "Best matches first", NoteFilter(words=words, archived=True))]
     if query.get("stale"):
-        return [("stale", "Stale, and so not told", NotesQuery(stale=True))]
+        return [("stale", "Stale, and so not told", NoteFilter(stale=True))]
     if query.get("archived"):
-        return [("archive", "Archive", NotesQuery(state="archived"))]
-    kinds = [(kind, name, NotesQuery(holds=True, kind=kind)) for kind, name in _KINDS.items()]
-    return [("waiting", "Waiting for review", NotesQuery(state="pending")), *kinds]
+        return [("archive", "Archive", NoteFilter(state="archived"))]
+    kinds = [(kind, name, NoteFilter(holds=True, kind=kind)) for kind, name in _KINDS.items()]
+    return [("waiting", "Waiting for review", NoteFilter(state="pending")), *kinds]
 
 
 def _by_id(call: Call, ids: Sequence[str], *, waiting_first: bool = False) -> dict[str, Shown]:
     """A note that waits for review may share its id with one that was accepted."""
     if not any(ids):
         return {}
-    found = notes.list_notes(call, NotesQuery(id=tuple(ids), archived=True))["notes"]
+    found = notes.list_notes(call, NoteFilter(ids=frozenset(ids), archived=True))["notes"]
     found.sort(key=lambda note: (note["state"] == "pending") == waiting_first)
     return {note["told_as"]: note for note in found} | {note["id"]: note for note in found}
 
@@ -276,9 +275,9 @@ def act(call: Call, given: dict[str, str]) -> Response:
         has_place = before["files"] or before["component"] in _briefs(call).keys() - {""}
         if "folder" not in given and (before["stale"] or not has_place):
             return RedirectResponse(f"{page}/{before['id']}/promote", 303)
-        result = notes.promote_note(call, notes.PromotionQuery(folder=given.get("folder")))
+        result = notes.promote_note(call, folder=given.get("folder"))
     else:
-        result = _ACTIONS[action](call, Checkout())
+        result = _ACTIONS[action](call)
     return RedirectResponse(revised(call.request, **_report(action, result, before)), 303)
 
 

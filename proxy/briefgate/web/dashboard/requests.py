@@ -22,11 +22,12 @@ from briefgate.core.trace import ALREADY_TOLD, CLIENT_LEFT, Skip
 from briefgate.features.answers import path_in
 from briefgate.features.briefs import banner
 from briefgate.features.briefs.audit import reasons
+from briefgate.features.notes.listing import NoteFilter
 from briefgate.store.trace_tags import Tag, by_quarter, check_key, found_no_project, has_failed
 from briefgate.store.usage import COSTS, COUNTS, DAY, HOUR, QUARTER, by_period
 from briefgate.web.api import records
 from briefgate.web.api.handling import Call, parameters
-from briefgate.web.api.notes import NotesQuery, list_notes
+from briefgate.web.api.notes import list_notes
 from briefgate.web.api.records import audience_of, list_budgets
 from briefgate.web.dashboard.pages import address, live_page, projects_of, revised
 from briefgate.web.dashboard.project import workflow_names
@@ -99,8 +100,8 @@ def _notebooks(call: Call) -> Iterator[dict[str, Any]]:
         try:
             for workflow in workflow_names(within(project=project)):
                 there = within(project=project, workflow=workflow)
-                stale = list_notes(there, NotesQuery(stale=True, limit=0))["matched"]
-                waiting = list_notes(there, NotesQuery(state="pending", limit=0))["matched"]
+                stale = list_notes(there, NoteFilter(stale=True, limit=0))["matched"]
+                waiting = list_notes(there, NoteFilter(state="pending", limit=0))["matched"]
                 if stale or waiting:
                     yield there.request.path_params | {"stale": stale, "waiting": waiting}
         except BriefgateError as error:  # One project that cannot be read must not hide the others.
