@@ -1,11 +1,13 @@
 """What people wait for: each command, page, API route, MCP tool and hook, in a real repository.
 
-python -m tests.benchmarks.commands [REPOSITORY]
+python -m tests.benchmarks.commands [REPOSITORY] [--only REGEX]
 
 It works in a clone, to which it adds briefs, checks, notes, a plan and an agent's log. Times are
-medians, as ratios to a Python that imports click and yaml. Linux only.
+medians, as ratios to a Python that imports click and yaml. Linux only. `--only` chooses rows by
+their kind and name, as in `--only "Command explain|Hook"`.
 """
 
+import argparse
 import ctypes
 import json
 import os
@@ -35,6 +37,7 @@ from tests.support.hooks import PROGRAM, stop_hooks
 from tests.support.programs import REPOSITORY, free_port, git
 
 BRIEFS, NOTES, STAGED, LOGGED_CALLS, TRACES = 20, 200, 20, 200, 50
+LARGE_COMMIT = 1000
 BRIEFGATE = str(Path(sys.executable).with_name("briefgate"))
 BARE = [sys.executable, "-c", "import click, yaml"]
 WORKFLOW = "/projects/{project}/workflows/{workflow}"
@@ -85,18 +88,20 @@ def cpu():
 
 
 class Table:
-    def __init__(self):
-        self.rows, self.bare = [], []
+    def __init__(self, only):
+        self.rows, self.bare, self.only = [], [], re.compile(only)
 
     def time(self, kind, name, prepare, seconds=0.8):
         """`prepare` yields the work to time. It is repeated for `seconds`, five times at most."""
+        if not self.only.search(f"{kind} {name}"):
+            return
         samples = []
         while len(samples) < 5 and sum(wall for wall, _ in samples) < seconds:
             with contextmanager(prepare)() as work:
                 samples.append(timed(work))
+            if kind == "Command" or len(self.bare) < 5:
+                self.bare.append(timed(partial(subprocess.run, BARE)))
         self.rows.append((kind, name, *map(median, zip(*samples, strict=True))))
-        if kind == "Command":
-            self.bare.append(timed(partial(subprocess.run, BARE)))
 
     def show(self):
         bare_wall, bare_cpu = map(median, zip(*self.bare, strict=True))
@@ -113,22 +118,30 @@ def timed(work):
     return time.perf_counter() - start, cpu() - used
 
 
-def make_project(source, root):
-    """Return the source files, which are spread over the tree."""
-    git(root.parent, "clone", "--quiet", "--shared", str(source), str(root))
+def source_files(root):
     listed = git(root, "ls-files", "-z").split("\0")
     files = [x for x in listed if re.fullmatch(r"\w[\w/-]*/\w+\.(py|[jt]s|rs|go|rb|c|java)", x)]
-    files = [x for x in files if not (root / x).is_symlink()]
+    return [x for x in files if not (root / x).is_symlink()]
+
+
+def stage_changes(root, files):
+    for path in files:
+        with (root / path).open("a") as file:
+            file.write("\nchanged = 1\n")
+    git(root, "add", "--update")
+
+
+def make_project(source, root):
+    """Return some source files, which are spread over the tree."""
+    git(root.parent, "clone", "--quiet", "--shared", str(source), str(root))
+    files = source_files(root)
     files = files[:: max(1, len(files) // NOTES)]
     for path in files[:: max(1, len(files) // BRIEFS)]:
         (root / path).with_name("_CONTEXT.md").write_text(f"Keep `{path}` free of I/O.\n")
     (root / "_CHECKS.yaml").write_text(checks() + "- {name: all, forbid: banned, say: Drop it.}\n")
     git(root, "add", "--all")
     git(root, "commit", "--quiet", "--message=Add briefs and checks")
-    for path in files[:STAGED]:
-        with (root / path).open("a") as file:
-            file.write("\nchanged = 1\n")
-    git(root, "add", "--update")
+    stage_changes(root, files[:STAGED])
     return files
 
 
@@ -232,6 +245,17 @@ def time_commands(table, values):
             table.time("Command", name, partial(whole, name), seconds)
 
 
+def time_large_commit(table, values):
+    """This comes last, since it changes much of the tree."""
+    files = source_files(Path.cwd())[:LARGE_COMMIT]
+    stage_changes(Path.cwd(), files)
+
+    def check():
+        yield partial(subprocess.run, [BRIEFGATE, "check", "--staged"], capture_output=True)
+
+    table.time("Command", f"check --staged ({len(files):,} files)", check, 2)
+
+
 def time_pages(table, values):
     def page(path):
         url = path.format_map(values)
@@ -330,6 +354,7 @@ def time_hooks(table, values):
 
     try:
         table.time("Hook", "the first, which starts a process", partial(hook, "SessionStart"), 0.01)
+        run("SessionStart")  # The first may not have been chosen.
         for event in load_agents("").named("claude").hooks.events:
             table.time("Hook", event, partial(hook, event), 0.1)
     finally:
@@ -359,10 +384,14 @@ def fill(values, folder, files):
 
 
 def main():
-    source = Path([*sys.argv[1:], REPOSITORY][0]).resolve()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("repository", nargs="?", type=Path, default=REPOSITORY)
+    parser.add_argument("--only", metavar="REGEX", default="")
+    options = parser.parse_args()
+    source = options.repository.resolve()
     ctypes.CDLL(None).prctl(36, 1)  # As a subreaper, we can count the hooks' background process.
     with tempfile.TemporaryDirectory() as name:
-        folder, port, table = Path(name).resolve(), free_port(), Table()
+        folder, port, table = Path(name).resolve(), free_port(), Table(options.only)
         files = make_project(source, folder / "project")
         os.chdir(folder / "project")
         path = os.environ["PATH"]
@@ -383,6 +412,7 @@ def main():
             fill(values, folder, files)
             for part in (time_commands, time_pages, time_routes, time_tools, time_hooks):
                 part(table, values)
+            time_large_commit(table, values)
         size = len(git(Path.cwd(), "ls-files").splitlines())
     print(f"The repository has {size:,} files.", end=" ")
     table.show()

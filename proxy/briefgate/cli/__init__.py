@@ -9,6 +9,10 @@ import click
 
 from briefgate.core.errors import BriefgateError
 
+# Imports make many objects and no garbage, and nothing need be collected at the exit.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
+
 # Most are a module here that defines `command`, or a package whose `main` module does.
 _COMMANDS = {
     "serve": "Run the proxy.",
@@ -41,9 +45,6 @@ class _Commands(click.Group):
         name, known, rest = super().resolve_command(ctx, args)
         if known is None:
             return name, None, rest
-        # Imports make many objects and no garbage, and nothing need be collected at the exit.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
         if name in ("keys", "budgets", "forget"):
             return name, getattr(import_module("briefgate.cli.admin"), name), rest
         module = import_module(f"briefgate.cli.{name}")

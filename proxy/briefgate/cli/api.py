@@ -204,14 +204,14 @@ class Api:
         return self.local.notebooks.get(self.workspace.project, workflow, login_name())
 
     @functools.cached_property
-    def _transport(self) -> "httpx.ASGITransport | None":
-        if not self.local:
-            return None
+    def _connection(self) -> dict[str, Any]:
         import httpx
 
+        if not self.local:  # Loading the certificates takes longer than a request.
+            return {"verify": httpx.create_ssl_context()}
         from briefgate.web.api.app import owner_api
 
-        return httpx.ASGITransport(owner_api(self.local.connect()))
+        return {"transport": httpx.ASGITransport(owner_api(self.local.connect()))}
 
     @property
     def project_path(self) -> str:
@@ -253,12 +253,10 @@ class Api:
             sent["x-briefgate-key"] = self.gateway.key
         sent.update(headers or {})
         content = None if body is None else json.dumps(body)
-        url = f"{self.gateway.url}/briefgate/api{path}"
-
-        client = httpx.AsyncClient(transport=self._transport, timeout=self._seconds)
+        url, connection = f"{self.gateway.url}/briefgate/api{path}", self._connection
 
         async def send() -> httpx.Response:
-            async with client:
+            async with httpx.AsyncClient(timeout=self._seconds, **connection) as client:
                 return await client.request(
                     method, url, content=content, params=params, headers=sent
                 )

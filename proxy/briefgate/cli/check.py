@@ -244,8 +244,9 @@ def _staged(
 def _checks_at(repository: ChangeReader, commit: str) -> list[CheckFile]:
     ids = {}
     listed = repository.git("ls-tree", "-z", "-r", repository.tree(commit))
-    for entry in listed.split("\0"):
-        if entry.endswith((f"\t{FILE_NAME}", f"/{FILE_NAME}")):
+    for before in listed.split(f"{FILE_NAME}\0")[:-1]:
+        if before.endswith(("\t", "/")):
+            entry = before.rpartition("\0")[2] + FILE_NAME
             mode, _, blob, path = entry.replace("\t", " ", 1).split(" ", 3)
             if mode == _LINK:
                 target = posixpath.join(parent(path), repository.git("cat-file", "blob", blob))

@@ -90,6 +90,7 @@ def _explain_path(api: Api, path: str) -> Any:
         query = where | {"path": briefs["path"]}
         return briefs | api.json("GET", f"{api.workflow_path}/notes/explain", params=query)
     search, workspace = api.local.briefs, api.workspace
+    workspace.tree.is_frozen = True
     briefs = explain_briefs(search, api.local.agents, workspace, path)
     folder = search.folder_of(workspace.tree, briefs["path"], workspace.project.settings.briefs)
     actor, work = Actor(login_name(), branch=workspace.branch), Work(briefs["path"], folder)

@@ -7,7 +7,6 @@ It gives its URL as soon as the settings, the rules and the database have opened
 loads while the agent starts, and an early request waits in the socket's queue.
 """
 
-import gc
 import json
 import logging
 import os
@@ -125,7 +124,6 @@ def _main() -> None:
     pipe = os.dup(sys.stdin.fileno())
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     threading.Thread(target=_stop_with_parent, args=[pipe], daemon=True).start()
-    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     from briefgate.services import Services
     from briefgate.store import Store
 

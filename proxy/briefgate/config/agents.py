@@ -7,7 +7,6 @@ them in disguise (behind another proxy, say), so it follows general.yaml and the
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
@@ -40,8 +39,7 @@ def pattern(regex: str) -> re.Pattern[str]:
     return re.compile(regex, re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Stated:
+class Stated(Struct, frozen=True):
     """Where an agent says that it works. Unstated fields are empty."""
 
     cwd: str = ""

@@ -1,6 +1,6 @@
 """Everything that `briefgate check` finds wrong with a project."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from msgspec import to_builtins
@@ -18,7 +18,7 @@ from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.format.note import safe
 from briefgate.features.notes.listing import NoteFilter, overview
 from briefgate.features.notes.registry import Notebooks
-from briefgate.workspace.projects import Project, Workspace
+from briefgate.workspace.projects import Workspace
 
 
 def report(
@@ -40,52 +40,43 @@ def find_problems(
     workspace: Workspace, briefs: Briefs, notebooks: Notebooks, agents: Agents
 ) -> list[Problem]:
     """Does blocking I/O, and may take seconds."""
-    project = workspace.project
-    of_briefs = audit(briefs, workspace.tree, project.settings.briefs)
-    # Reading the spec files adds to `project.faults`, so it comes first.
-    of_specs = [*spec_problems(project), *_of_notes(project, notebooks)]
+    project, tree = workspace.project, workspace.tree
+    # Reading the spec files and the notes adds to `project.faults`, so it comes first.
+    of_specs = spec_problems(project)
+    of_notes, stale = _of_notes(workspace, notebooks)
+    faults = dict.fromkeys(project.faults + of_specs + of_notes)
     # A failed fetch leaves briefs stale. A folder that is not fully indexed does not.
     of_tree: Severity = "warning" if project.root else "error"
+    of_briefs = audit(briefs, tree, project.settings.briefs)
+    of_checks = audit_checks(tree, agents.general)
     return [
-        *(Problem("", "config", text) for text in dict.fromkeys(project.faults + of_specs) if text),
+        *(Problem("", "config", text) for text in faults if text),
         *(Problem("", "tree", text, of_tree) for text in project.tree_problems()),
         *(Problem("", "config", text, "warning") for text in notebooks.losses(project)),
         *of_briefs,
-        *_stale_notes(workspace, notebooks),
-        *(
-            Problem(each.file, "checks", each.message, line=each.line)
-            for each in audit_checks(workspace.tree, agents.identify({}, None))
-        ),
-        *(
-            Problem(each.file, "checks", each.message, "warning", line=each.line)
-            for each in idle_globs(workspace.tree)
-        ),
+        *stale,
+        *(Problem(x.file, "checks", x.message, "error", x.line) for x in of_checks),
+        *(Problem(x.file, "checks", x.message, "warning", x.line) for x in idle_globs(tree)),
     ]
 
 
-def _of_notes(project: Project, notebooks: Notebooks) -> Iterator[str]:
-    for workflow in notebooks.names(project):
-        try:
-            notebook = notebooks.get(project, workflow)
-            yield notebook.read().problem
-            yield from notebook.index().problems.values()
-        except BriefgateError as error:
-            yield str(error)
-
-
-def _stale_notes(workspace: Workspace, notebooks: Notebooks) -> Iterator[Problem]:
-    """Stale notes are only warnings, since no agent is told them."""
+def _of_notes(workspace: Workspace, notebooks: Notebooks) -> tuple[list[str], list[Problem]]:
+    """Return the faults of the files, and a warning for each stale note, which no agent is told."""
     project, code = workspace.project, Codebase(workspace)
-    if not project.settings.notes.enabled:
-        return
+    faults, stale = [], []
     for workflow in notebooks.names(project):
         try:
             notebook = notebooks.get(project, workflow)
-            stale = overview(notebook, NoteFilter(stale=True), code)["notes"]
-        except BriefgateError:
-            continue  # `_of_notes` reports it.
-        for note in stale:
-            text = safe(note["text"], notebook.redactor)[:200]
-            message = f"has the stale note {note['id']}, as {note['stale']}: {text}"
-            folder = f"{project.settings.notes.folder}/{workflow}"
-            yield Problem(folder, "stale-note", message, "warning")
+            faults.append(notebook.read().problem)
+            faults += notebook.index().problems.values()
+        except BriefgateError as error:
+            faults.append(str(error))
+            continue
+        if project.settings.notes.enabled:
+            with suppress(BriefgateError):
+                for note in overview(notebook, NoteFilter(stale=True), code)["notes"]:
+                    text = safe(note["text"], notebook.redactor)[:200]
+                    message = f"has the stale note {note['id']}, as {note['stale']}: {text}"
+                    folder = f"{project.settings.notes.folder}/{workflow}"
+                    stale.append(Problem(folder, "stale-note", message, "warning"))
+    return faults, stale

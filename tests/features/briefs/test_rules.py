@@ -285,6 +285,8 @@ def test_nested_braces_and_escapes(make_tree, paths, matched, unmatched):
         "Read **@a.md** first.",
         "Read _@a.md_ first.",
         "**Style:**@a.md",
+        "`style`@a.md",
+        "Ask ada@example.com about `@scope/tool`, and read @a.md",
         "[@a.md](https://example.com)",
         "見て @a.md\u3002そして",
         "先读 @a.md\uff0c然后",

@@ -21,7 +21,8 @@ from briefgate.wire.values import ReplyPart
 
 _SILENT_SECONDS = 1800
 """A local model may read a prompt for that long on a CPU."""
-_post = partial(httpx.stream, "POST", timeout=_SILENT_SECONDS, trust_env=False)
+_TLS = httpx.create_ssl_context(trust_env=False)
+_post = partial(httpx.stream, "POST", timeout=_SILENT_SECONDS, trust_env=False, verify=_TLS)
 _LONGEST_REPLY = 4000
 """A reply is cut off after this many characters, because it spends the user's money."""
 READ, WRITE = "read_file", "write_file"

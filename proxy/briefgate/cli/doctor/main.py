@@ -4,13 +4,13 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
 import click
+from msgspec import Struct, to_builtins
 
 from briefgate.cli.api import Api, Target, config_option
 from briefgate.cli.doctor import agent as scratch
@@ -43,8 +43,7 @@ _NEEDS_TOOLS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     name: str
     claim: str
     result: Result
@@ -52,10 +51,9 @@ class Finding:
     remedy: str = ""
 
 
-@dataclass(slots=True)
-class _Task:
-    replies: list[AgentReply] = field(default_factory=list)
-    traces: list[dict[str, Any]] = field(default_factory=list)
+class _Task(Struct):
+    replies: list[AgentReply] = []
+    traces: list[dict[str, Any]] = []
     failure: AgentReply | None = None
     is_ours: bool = False
     """Our additions caused the failure: the same request passes without them."""
@@ -294,7 +292,7 @@ def command(
                     say(f"{'':<10}Remedy: {finding.remedy}")
     used = examination.usage
     if as_json:
-        say_json({"findings": [asdict(each) for each in findings], "usage": asdict(used)})
+        say_json(to_builtins({"findings": findings, "usage": used}))
     else:
         say(
             f"Used {used.input:,} input tokens ({used.cached:,} cached) and {used.output:,} output."

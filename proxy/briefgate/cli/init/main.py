@@ -4,11 +4,11 @@ import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import NamedTuple
 
 import click
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from briefgate.cli.api import open_checkout, settings_options
@@ -46,8 +46,7 @@ _NOT_WORK = ("lock", "lock.json", "lock.yaml", ".sum", ".snap")
 _UPDATER = re.compile(r"(dependabot|renovate|github-actions|pre-commit-ci)\[bot\]")
 
 
-@dataclass(frozen=True, slots=True)
-class Suggestion:
+class Suggestion(Struct, frozen=True):
     folder: str
     commits: int
     authors: int
@@ -101,8 +100,7 @@ def _recent_commits(tree: ProjectTree) -> list[_Commit]:
     return [each for each in commits if commits[0].time - each.time <= _RECENT]
 
 
-@dataclass(frozen=True, slots=True)
-class Setup:
+class Setup(Struct, frozen=True):
     has_config: bool
     found: dict[str, list[str]]
     """These are the rule files, by format."""
@@ -202,7 +200,7 @@ def command(flags: Flags, prompt: bool, as_json: bool) -> None:
             "found": setup.found,
             "problems": faults,
             "brief_name": setup.brief_name,
-            "suggestions": list(map(asdict, setup.suggestions)),
+            "suggestions": to_builtins(setup.suggestions),
             "next": step,
         }
     )

@@ -5,8 +5,8 @@ Why one is sent is its `Brief.why`. What depends on a conversation is in that re
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from briefgate.config.documents import meant_as
@@ -167,8 +167,7 @@ def _not_applying(rules: list[Rule], sent: set[str]) -> Iterator[Problem]:
             yield Problem(rule.path, "no-match", why)
 
 
-@dataclass(frozen=True, slots=True)
-class FolderCoverage:
+class FolderCoverage(Struct, frozen=True):
     """The counts are of the files directly in the folder."""
 
     path: str
@@ -177,8 +176,7 @@ class FolderCoverage:
     briefs: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Coverage:
+class Coverage(Struct, frozen=True):
     files: int
     covered: int
     folders: list[FolderCoverage]
@@ -186,8 +184,7 @@ class Coverage:
 
 def is_ours(folder: str, notes_dir: str) -> bool:
     """Whether a folder holds briefgate's own settings or notes, for which nobody writes a brief."""
-    ours = (parent(REPOSITORY_FILE), notes_dir)
-    return any(each in ours for each in lineage(folder))
+    return f"{folder}/".startswith((f"{parent(REPOSITORY_FILE)}/", f"{notes_dir}/"))
 
 
 def wants_brief(

@@ -2,8 +2,9 @@
 
 import functools
 import re
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from briefgate.config.formats import Formats, Source
 from briefgate.core.lru import LRU
@@ -27,12 +28,13 @@ _INNER_COMMA = "\0"
 _IMPORT = re.compile(
     r"(?<![^\s(*_])@((?:\\ |[^\s()<>,;\"'*\u3001\u3002\u3008-\u3011\uff01-\uff0f\uff1a-\uff1f])+)"
 )
+# Most other `@` are in an address or open a code span, which shows without a Markdown parser.
+_MAY_IMPORT = re.compile(r"@(?<![^\W_]@)(?<![\s(]`@)")
 _IMPORT_WITH_SPACES = re.compile(r"(?<![^\s(])@((?:[^\s@\\]++ ){1,5}?[^\s@\\]+\.md)\b")
 _CURLY_QUOTES = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 
 
-@dataclass(frozen=True, slots=True)
-class Brief:
+class Brief(Struct, frozen=True):
     path: str
     """A brief is known by the project path of the file that holds its text, with links followed."""
     folder: str
@@ -50,15 +52,13 @@ class Brief:
         return len(self.text.encode())
 
 
-@dataclass(frozen=True, slots=True)
-class FoundBriefs:
+class FoundBriefs(Struct, frozen=True):
     briefs: tuple[Brief, ...] = ()
     """The outermost comes first."""
     skipped: tuple[Skip, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True):
     path: str
     kind: str
     """A name that programs may rely on. docs/briefs.md lists them."""
@@ -83,8 +83,7 @@ def banner(brief: Brief, source: str) -> str:
     )
 
 
-@dataclass(frozen=True)
-class BriefFile:
+class BriefFile(Struct, frozen=True, dict=True):
     """A parsed file. It does not depend on how it was reached, so one file has one version."""
 
     path: str
@@ -225,7 +224,7 @@ def _hide_inner_commas(braces: re.Match[str]) -> str:
 
 def imports(text: str) -> tuple[str, ...]:
     """List what follows each `@` outside code. Whether it names a file is for the tree to say."""
-    if "@" not in text:
+    if not _MAY_IMPORT.search(text):
         return ()
     words = [word.partition("#")[0] for word in _IMPORT.findall(_prose(text))]
     found = [word.replace("\\ ", " ").rstrip(".:!?_") for word in words]

@@ -5,7 +5,8 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from briefgate.config.formats import Formats, Source
 from briefgate.core.globs import BadGlob, git_matcher, matcher
@@ -69,8 +70,7 @@ def _as_meant(written: str) -> list[str]:
     return globs
 
 
-@dataclass(slots=True)
-class Rule:
+class Rule(Struct):
     """One file, with what it imports."""
 
     path: str
@@ -83,8 +83,8 @@ class Rule:
     globs: tuple[str, ...] = ()
     matches: Callable[[str], bool] | None = None
     """It is None if the rule governs its whole folder."""
-    briefs: list[Brief] = field(default_factory=list)
-    faults: list[Problem] = field(default_factory=list)
+    briefs: list[Brief] = []
+    faults: list[Problem] = []
     readable: bool = True
     is_root_file: bool = False
     """It is the file in which its tool is told about the whole project."""

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from briefgate.config.formats import Formats
 from briefgate.config.settings import BriefSettings

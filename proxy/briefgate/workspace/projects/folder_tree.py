@@ -126,9 +126,9 @@ class Index:
         self.names.add(folder.path, added)
         self.names.remove(folder.path, before - listing.keys())
         folder.stamp, folder.names = now, (*(x for x in folder.names if x in listing), *added)
-        folder.files = tuple(name for name in folder.names if listing[name].kind != "dir")
+        folder.files = tuple(sorted(name for name in folder.names if listing[name].kind != "dir"))
         former, subfolders = dict(folder.subfolders), {}
-        for name, node in listing.items():
+        for name, node in sorted(listing.items()):
             if node.kind == "dir" and self._ignores.enters(join(folder.path, name)):
                 subfolder = former.pop(name, _Folder(join(folder.path, name), ""))
                 subfolder.location = node.handle
@@ -184,8 +184,8 @@ class FolderTree(ProjectTree):
         found, pending = [], [index.top]
         while pending:
             folder = pending.pop()
-            found.append((folder.path, sorted(folder.files)))
-            pending += [each for _, each in sorted(folder.subfolders.items(), reverse=True)]
+            found.append((folder.path, list(folder.files)))
+            pending += reversed(folder.subfolders.values())
         return found
 
     def warm(self) -> Index:

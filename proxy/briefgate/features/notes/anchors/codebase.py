@@ -82,7 +82,9 @@ class Codebase:
             return Survey({}, frozenset())
         history, named = self.history, index.bare_components
         tip, committed = "", index.paths  # Without git, no move can be followed.
-        if history:
+        if history and self.tree.is_frozen:
+            committed = frozenset()  # A command would list the whole commit for one question.
+        elif history:
             tip, committed = history.tip, history.repository.paths(history.tip)
             # Only a move that is not committed yet makes it worth looking at the disk.
             if history.is_checkout and any(x not in committed and self.has(x) for x in paths):
