@@ -47,6 +47,12 @@ def one_line(text: str) -> str:
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
 
 
+def clip(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit - 1].rstrip()}…"
+
+
 def storable(text: str) -> str:
     """Replace NUL and halves of surrogate pairs, which databases refuse."""
     return text.replace("\0", "\ufffd").encode(errors="replace").decode()

@@ -34,7 +34,7 @@ from briefgate.store.forgetting import expire
 from briefgate.store.usage import DAY, HOUR
 from briefgate.web import dashboard
 from briefgate.web.api.app import API, error_reply
-from briefgate.web.api.handling import Call, json_response, services_of
+from briefgate.web.api.handling import Call, json_response
 from briefgate.web.dashboard.pages import HOME, error_page
 from briefgate.web.dashboard.signin import CALLBACK, SSO, sign_in
 from briefgate.web.reload import LoadedSettings, follow_settings, load
@@ -170,7 +170,7 @@ async def _health(request: Request) -> Response:
 
 
 async def _readiness(request: Request) -> Response:
-    services = services_of(request)
+    services = Call(request).services
     loading = services.dispatch.load()
     await asyncio.sleep(0)
     if not loading.done():

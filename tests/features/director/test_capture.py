@@ -6,10 +6,11 @@ import pytest
 
 from briefgate.config.agents import load_agents
 from briefgate.core.values import Actor
-from briefgate.features.director.capture import MOST_ITEMS, Answered
+from briefgate.features.director.capture import MOST_ITEMS
 from briefgate.features.director.reading import Viewer
 from briefgate.features.director.shapes import Kind
 from briefgate.governor.entries import assemble
+from briefgate.governor.events import CallResult, ToolCall
 from briefgate.store import workflows
 from tests.features.director.examples import BROWSER, PLAN, TWO_TABS
 
@@ -20,7 +21,7 @@ OTHER = Actor("ada", "claude", "main", conversation="second")
 
 def call(name, arguments, result="ok"):
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    return Answered(name, text, result)
+    return CallResult(ToolCall(name, text, finder=None), result)
 
 
 def todos(**statuses):

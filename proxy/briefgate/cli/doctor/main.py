@@ -22,9 +22,8 @@ from briefgate.config.agents import load_agents
 from briefgate.config.loader import Flags, load_settings
 from briefgate.config.settings import GatewaySettings
 from briefgate.core.errors import Refusal
-from briefgate.core.text import one_line
+from briefgate.core.text import clip, one_line
 from briefgate.core.values import Usage
-from briefgate.features.director.wording import clip
 from briefgate.wire.providers import DIALECTS, PROVIDERS, usual_dialect
 
 _COLOURS = {"ok": "green", "failed": "red", "not tried": "yellow"}

@@ -24,7 +24,7 @@ from briefgate.services import Services
 from briefgate.workspace.projects import ProjectTree
 from briefgate.workspace.projects.disk import inside
 from briefgate.workspace.projects.folder_project import FolderProject
-from briefgate.workspace.projects.git import GitFailed, run_git
+from briefgate.workspace.projects.git import ask_git
 from briefgate.workspace.projects.tree import join, normal, parent
 
 _AGENTS = ("claude", "codex")
@@ -84,12 +84,9 @@ def _recent_commits(tree: ProjectTree) -> list[_Commit]:
     """Return the commits of the 90 days up to the last one, newest first, or none without git."""
     command = ["log", f"--max-count={_COMMITS}", "--no-merges", "--no-renames", "--relative"]
     command += ["--no-show-signature", "--name-only", "-z", "--format=%x01%ct %aN <%aE>"]
-    try:
-        output = run_git(*tree.git_options, *command, tree.commit, "--")
-    except GitFailed:
-        return []
+    output = ask_git(*tree.git_options, *command, tree.commit, "--")
     commits = []
-    for entry in normal(output.decode(errors="replace")).split("\x01")[1:]:
+    for entry in normal(output).split("\x01")[1:]:
         heading, _, names = entry.partition("\0")
         time, _, author = heading.partition(" ")
         paths = [name for name in names.lstrip("\n").split("\0") if name]

@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
@@ -24,7 +23,7 @@ from briefgate.core.redaction import Redactor
 from briefgate.core.text import one_line
 from briefgate.wire.codec import as_dict, try_loads
 from briefgate.workspace.paths.calls import read_ending
-from briefgate.workspace.projects.git import GitFailed, run_git
+from briefgate.workspace.projects.git import ask_git
 
 _BYTES_PER_TOKEN = 4
 """Bytes are a better guide than characters to the tokens of scripts other than Latin."""
@@ -44,11 +43,10 @@ _NOBODY = re.compile(r"(?i)admin|agent|claude|code|copilot|dev|node|root|runner|
 def masker(redactor: Redactor, checkout: Path, folders: Iterable[str]) -> Callable[[str, int], str]:
     """Names are those of the checkout's authors, of the folders' owners, and any `@handle`."""
     names = {name for folder in folders for name in HOME.findall(folder)}
-    with suppress(GitFailed):
-        authors = run_git("-C", str(checkout), "log", "-5000", "--format=%an%n%cn")
-        for author in set(authors.decode(errors="replace").splitlines()):
-            if "[bot]" not in author and author != "GitHub":
-                names.update([author, *author.split()])
+    authors = ask_git("-C", str(checkout), "log", "-5000", "--format=%an%n%cn")
+    for author in set(authors.splitlines()):
+        if "[bot]" not in author and author != "GitHub":
+            names.update([author, *author.split()])
     names = {name for name in names if len(name.encode()) > 2 and not _NOBODY.fullmatch(name)}
     # A capital tells "Will" from "will". A name that has none is matched in any case.
     known = [re.escape(name) for name in sorted(names, key=len, reverse=True)]

@@ -19,7 +19,7 @@ from briefgate.features.notes.format.document import merge as merge_texts
 from briefgate.features.notes.storage.backup import backups_in
 from briefgate.features.notes.storage.folder import IGNORE, FolderStorage, pull, restore
 from briefgate.workspace.projects import Projects
-from briefgate.workspace.projects.git import GitFailed, run_git
+from briefgate.workspace.projects.git import ask_git, run_git
 
 _VERSION = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -83,11 +83,11 @@ def share_notes(target: Target, ids: Sequence[str]) -> None:
     api = target.api
     root, notes_folder = checkout(target), load_settings(target.flags).notes.folder
     folder = within(root, root / notes_folder / SHARED)
-    if _git(root, "check-ignore", f"{notes_folder}/{SHARED}/note.md"):
+    if ask_git("-C", str(root), "check-ignore", f"{notes_folder}/{SHARED}/note.md"):
         raise InvalidInput(f"git ignores {notes_folder}/{SHARED}. Take it out of .gitignore first.")
     # An earlier release had people commit the live files of each workflow.
     tracked: dict[str, list[str]] = {}
-    for path in _git(root / notes_folder, "ls-files", "-z").split("\0"):
+    for path in ask_git("-C", str(root / notes_folder), "ls-files", "-z").split("\0"):
         workflow, _, name = path.partition("/")
         if workflow != SHARED and is_ours(name):
             tracked.setdefault(workflow, []).append(name)
@@ -131,11 +131,3 @@ def _stop_tracking(folder: Path, names: list[str]) -> None:
             attributes.write_bytes(kept)
     with within(folder, folder / ".gitignore").open("ab") as ignore:
         ignore.write(b"\n" + IGNORE.encode())
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    """Return "" if git says no, as it does in a folder that is missing or is no checkout."""
-    try:
-        return run_git("-C", str(folder), *arguments).decode(errors="replace")
-    except GitFailed:
-        return ""

@@ -27,7 +27,7 @@ from briefgate.core.errors import InvalidInput
 from briefgate.wire import codec
 from briefgate.wire.codec import Json
 from briefgate.workspace.projects.folder_project import FolderProject, real_path
-from briefgate.workspace.projects.git import GitFailed, run_git
+from briefgate.workspace.projects.git import ask_git
 
 _LONGEST_LINE = 64 << 20
 _READERS: tuple[type[LogReader], ...] = (ClaudeReader, CodexReader, CopilotReader)
@@ -117,7 +117,10 @@ def chosen_logs(project: FolderProject, named: Sequence[Path]) -> Logs:
 
 def project_logs(project: FolderProject) -> list[Path]:
     """Find those of work in this checkout, in its worktrees, or in another clone of its remote."""
-    remote_of = cache(_remote_of)
+
+    @cache
+    def remote_of(folder: Path) -> str:
+        return ask_git("-C", str(folder), "config", "remote.origin.url", seconds=5).strip()
 
     def is_ours(cwd: str, remote: str) -> bool:
         folder = real_path(cwd)
@@ -149,14 +152,6 @@ def _usual_folders() -> list[Path]:
 def _logs_in(folder: Path) -> list[Path]:
     paths = (path for ending in ("", *_OPENERS) for path in folder.rglob(f"*.jsonl{ending}"))
     return list(filter(Path.is_file, paths))
-
-
-def _remote_of(folder: Path) -> str:
-    try:
-        said = run_git("-C", str(folder), "config", "--get", "remote.origin.url", seconds=5)
-    except GitFailed:
-        return ""
-    return said.decode(errors="replace").strip()
 
 
 def _repository(url: str) -> str:

@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -15,8 +15,9 @@ from briefgate.config.agent_rules import TabRule, TodoRule
 from briefgate.config.agents import Agent
 from briefgate.core.hosts import login_name
 from briefgate.core.redaction import REDACTED, Redactor
+from briefgate.core.text import clip
 from briefgate.features.director.reading import is_finished
-from briefgate.features.director.wording import clip
+from briefgate.governor.events import CallResult
 from briefgate.workspace.paths.calls import inner_calls
 
 Items = list[dict[str, Any]]
@@ -27,19 +28,11 @@ _NO_TABS = re.compile(r"No open (tabs|pages)")
 log = logging.getLogger("briefgate")
 
 
-class Answered(NamedTuple):
-    """A tool call of the newest turn."""
-
-    name: str
-    arguments: str
-    result: str
-
-
 TodoCall = tuple[TodoRule, dict[str, Any], str]
 """A todo tool's rule, with the arguments and the result of a call."""
 
 
-def sort_calls(agent: Agent, calls: Sequence[Answered]) -> tuple[list[TodoCall], list[str]]:
+def sort_calls(agent: Agent, results: Sequence[CallResult]) -> tuple[list[TodoCall], list[str]]:
     """Return the calls of todo tools, and the results of browser tools."""
     todos, browsed = list[TodoCall](), []
 
@@ -49,19 +42,19 @@ def sort_calls(agent: Agent, calls: Sequence[Answered]) -> tuple[list[TodoCall],
     def is_wanted(text: str) -> bool:
         return is_browser(text) or any(rule.tool in text for rule in agent.todos)
 
-    for call in calls:
+    for call, output in ((each.call, each.output or "") for each in results):
         # A wrapper's arguments name the real tool. Looking first spares parsing most calls.
         if not (is_wanted(call.name) or is_wanted(call.arguments)):
             continue
         inner = inner_calls(agent, call.name, call.arguments)
         todos += [
-            (rule, arguments, call.result)
+            (rule, arguments, output)
             for tool, arguments in inner
             for rule in agent.todos
             if rule.tool == tool and isinstance(arguments, dict)
         ]
         if any(is_browser(tool) for tool, _ in inner):
-            browsed.append(call.result)
+            browsed.append(output)
     return todos, browsed
 
 

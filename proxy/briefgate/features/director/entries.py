@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from briefgate.core.lru import LRU
-from briefgate.core.text import one_line, storable
+from briefgate.core.text import clip, one_line, storable
 from briefgate.core.trace import Skip
 from briefgate.core.values import Entry, Section, fingerprint
 from briefgate.features.director.reading import RECENT, Reading, is_finished, todo_phase
 from briefgate.features.director.shapes import CAPTURED, Description, Kind
-from briefgate.features.director.wording import Reports, clip, is_empty, plain
+from briefgate.features.director.wording import Reports, is_empty, plain
 from briefgate.store.workflows import Capture
 
 _UNDER_WAY = {"in_progress", "running", "executing", "active", "failed", "error", "blocked"}

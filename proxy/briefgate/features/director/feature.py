@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from briefgate.core.errors import BriefgateError, Conflict, InvalidInput
 from briefgate.core.values import Actor, Tool
-from briefgate.features.director.capture import Answered
 from briefgate.features.director.edits import revise
 from briefgate.features.director.reading import Viewer
 from briefgate.features.director.shapes import Kind, check
@@ -173,13 +172,11 @@ class DirectorFeature(Feature):
     def __init__(self, place: Place, state: State, workflows: Workflows) -> None:
         super().__init__(place, state)
         self._workflows = workflows
-        self._answered: list[Answered] = []
+        self._answered: list[CallResult] = []
 
     def on_results(self, results: Sequence[CallResult]) -> Advice:
         """The calls wait for the turn, which says what files their task is about."""
-        for each in results:
-            if each.output is not None:
-                self._answered.append(Answered(each.call.name, each.call.arguments, each.output))
+        self._answered += [each for each in results if each.output is not None]
         return Advice()
 
     def on_turn(self, turn: NewTurn) -> Advice:

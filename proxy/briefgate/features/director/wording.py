@@ -5,15 +5,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from briefgate.core.redaction import REDACTED, Redactor
-from briefgate.core.text import inert, one_line
+from briefgate.core.text import clip, inert, one_line
 
 _NAME_FIELDS = ("name", "key")
-
-
-def clip(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit - 1].rstrip()}…"
 
 
 def iso(seconds: float) -> str:

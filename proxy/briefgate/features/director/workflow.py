@@ -21,14 +21,7 @@ from briefgate.core.lru import LRU
 from briefgate.core.redaction import Redactor
 from briefgate.core.text import storable
 from briefgate.core.values import DEFAULT, Actor, check_workflow_name, fingerprint
-from briefgate.features.director.capture import (
-    Answered,
-    Chrome,
-    Items,
-    apply_todos,
-    read_tabs,
-    sort_calls,
-)
+from briefgate.features.director.capture import Chrome, Items, apply_todos, read_tabs, sort_calls
 from briefgate.features.director.edits import Edit, as_stored
 from briefgate.features.director.entries import View, Views, browser_part
 from briefgate.features.director.reading import (
@@ -43,6 +36,7 @@ from briefgate.features.director.shapes import CHROME, PLAYWRIGHT, TODOS, VERSIO
 from briefgate.features.director.spec_files import FILES, SpecSync
 from briefgate.features.director.wording import Reports, iso
 from briefgate.governor.entries import sections
+from briefgate.governor.events import CallResult
 from briefgate.store import Store
 from briefgate.store.workflows import (
     Capture,
@@ -202,7 +196,7 @@ class Workflow:
         self,
         actor: Actor,
         agent: Agent,
-        calls: Sequence[Answered],
+        calls: Sequence[CallResult],
         files: Callable[[], tuple[str, ...]] = tuple,
         has_written: bool = False,
     ) -> None:

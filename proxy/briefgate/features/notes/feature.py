@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from briefgate.core.text import clip
 from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.delivery.candidates import Recipient
 from briefgate.features.notes.delivery.selection import NO_ROOM, Delivery
@@ -199,10 +200,7 @@ class NotesFeature(Feature):
                 mark_told(self.told, wording.note(StoredNote(note)))
             if note.personal:
                 kept = "Kept a personal note"
-            text = wording.safe(note.text)
-            if len(text) > _QUOTED:
-                text = text[:_QUOTED] + "…"
-            advice.notices.append(f"{kept}: {text}")
+            advice.notices.append(f"{kept}: {clip(wording.safe(note.text), _QUOTED)}")
         for note_id in recorded.ended:
             self.told.pop(KEY + note_id, "")
         return advice

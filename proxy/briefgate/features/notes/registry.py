@@ -33,7 +33,7 @@ from briefgate.workspace.projects import Project
 from briefgate.workspace.projects.checkouts import shared_folder
 from briefgate.workspace.projects.disk import inside
 from briefgate.workspace.projects.folder_project import FolderProject
-from briefgate.workspace.projects.git import GitFailed, run_git
+from briefgate.workspace.projects.git import ask_git
 
 if TYPE_CHECKING:
     from briefgate.store import Store
@@ -204,8 +204,4 @@ def author_of(project: Project, user: str) -> str:
 
 @lru_cache(maxsize=256)
 def _git_name(root: Path, period: float) -> str:
-    try:
-        name = run_git("-C", str(root), "config", "--default=", "user.name", seconds=5)
-    except GitFailed:
-        return ""
-    return name.decode(errors="replace").strip()
+    return ask_git("-C", str(root), "config", "user.name", seconds=5).strip()

@@ -33,11 +33,6 @@ WORKFLOW = "/projects/{project}/workflows/{workflow}"
 _MAX_BODY = 4 << 20
 
 
-def services_of(request: Request) -> Services:
-    services: Services = request.app.state.services
-    return services
-
-
 class Checkout(msgspec.Struct):
     ref: Annotated[str, msgspec.Meta(description="The branch to read, in a git project.")] = ""
     root: Annotated[str, msgspec.Meta(description="The root of the caller's checkout.")] = ""
@@ -53,7 +48,8 @@ class Call:
 
     @property
     def services(self) -> Services:
-        return services_of(self.request)
+        services: Services = self.request.app.state.services
+        return services
 
     @property
     def caller(self) -> Caller:
@@ -182,11 +178,11 @@ def endpoint(handler: Callable[[Call], Any], *, limited_as_model_request: bool =
     """Run a handler in a thread, and send what it returns as JSON unless it is a Response."""
 
     async def run(request: Request) -> Response:
-        services = services_of(request)
+        call = Call(request)
+        services = call.services
         limit = services.settings.limits.max_body if limited_as_model_request else _MAX_BODY
         with closing(Room(services.body_memory)) as room:
-            body = await read_body(request.receive, request.headers, limit, room)
-            call = Call(request, body.content)
+            call.body = (await read_body(request.receive, request.headers, limit, room)).content
             if request.method not in ("GET", "HEAD") and "workflow" in request.path_params:
                 result = await in_turn(request.path_params["project"], lambda: handler(call))
             else:

@@ -26,7 +26,7 @@ from briefgate.gateway.gate import caller_of
 from briefgate.gateway.keyring import Caller, digest
 from briefgate.relay.body import Room, read_body
 from briefgate.store import keys
-from briefgate.web.api.handling import Call, services_of
+from briefgate.web.api.handling import Call
 from briefgate.web.dashboard.pages import HOME, error_page, fields, live_page, render, with_query
 from briefgate.web.dashboard.requests import own_budgets
 
@@ -48,7 +48,7 @@ _ATTEMPT_SECONDS = 600
 
 async def sign_in(request: Request) -> Response:
     """Answer a browser that has no session."""
-    services, client = services_of(request), browsers.client_address(request.scope)
+    services, client = Call(request).services, browsers.client_address(request.scope)
     try:
         browsers.require_own_page(request.scope, request.headers)
         with closing(Room(services.body_memory)) as room:
@@ -61,22 +61,22 @@ async def sign_in(request: Request) -> Response:
     except BriefgateError as error:
         return await _refused(request, error, "Dashboard sign-in")
     log.info("Dashboard sign-in by %s with key %s, from %s", key.user, key.id, client)
-    response = RedirectResponse(_page_asked_for(request), 303)
     # Behind a proxy that ends TLS, only the browser knows the scheme.
-    _set_session(response, token, secure=request.headers.get("origin", "").startswith("https:"))
-    return response
+    secure = request.headers.get("origin", "").startswith("https:")
+    return _signed_in(_page_asked_for(request), token, secure=secure)
 
 
 async def _sign_in_page(request: Request, message: str, status: int) -> Response:
     page = _page_asked_for(request)
-    sso = services_of(request).settings.oidc and with_query(SSO, {"next": page})
+    sso = Call(request).services.settings.oidc and with_query(SSO, {"next": page})
     values = {"message": message, "sso": sso, "page": page}
     return await run_in_threadpool(render, "signin", values, status)
 
 
-def _set_session(response: Response, token: str, *, secure: bool) -> None:
-    seconds = browsers.SESSION_SECONDS
+def _signed_in(page: str, token: str, *, secure: bool) -> Response:
+    response, seconds = RedirectResponse(page, 303), browsers.SESSION_SECONDS
     response.set_cookie(browsers.COOKIE, token, seconds, path=HOME, httponly=True, secure=secure)
+    return response
 
 
 def _page_asked_for(request: Request) -> str:
@@ -143,7 +143,7 @@ async def finish_sso(request: Request) -> Response:
 
 
 def _admit(request: Request, settings: Oidc, claims: dict[str, Any], attempt: _Attempt) -> Response:
-    store, gateway = services_of(request).store, services_of(request).gateway
+    store, gateway = Call(request).services.store, Call(request).services.gateway
     user = issuing.known_as(store, issuing.user_in(claims, settings))
     grants = issuing.grants_in(claims, settings)
     for key in issuing.revoke_beyond(store, user, grants):
@@ -163,14 +163,12 @@ def _admit(request: Request, settings: Oidc, claims: dict[str, Any], attempt: _A
     key = issuing.sign_in(store, user, chosen[0], settings)
     gateway.key_changed(Caller(user, admin=False, key_id=key.id), "sign-in", key)
     log.info("Dashboard sign-in by %s through the issuer, as %s", user, chosen[0].role)
-    response = RedirectResponse(page, 303)
-    _set_session(response, browsers.begin_session(store, key.id), secure=settings.is_https)
-    return response
+    return _signed_in(page, browsers.begin_session(store, key.id), secure=settings.is_https)
 
 
 def _make_key(request: Request, settings: Oidc, user: str, attempt: _Attempt) -> Response:
     """A session that the groups no longer allow has just been revoked."""
-    store, gateway = services_of(request).store, services_of(request).gateway
+    store, gateway = Call(request).services.store, Call(request).services.gateway
     session = keys.get(store, browsers.session_key_id(store, request.headers))
     if not (session and session.in_force and (session.user, session.origin) == (user, "session")):
         raise Forbidden("No key was made, since your sign-in or your groups have changed.")
@@ -184,7 +182,7 @@ def _make_key(request: Request, settings: Oidc, user: str, attempt: _Attempt) ->
 
 
 def _settings(request: Request) -> Oidc:
-    settings = services_of(request).settings.oidc
+    settings = Call(request).services.settings.oidc
     if settings is None:
         raise NotFound("This server has no single sign-on. An admin can set it up under `oidc`.")
     return settings

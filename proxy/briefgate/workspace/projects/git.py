@@ -130,6 +130,13 @@ def without_filters(*location: str) -> dict[str, str]:
     return {key: "" for key in keys if key.startswith("filter.")}
 
 
+def ask_git(*arguments: str, seconds: float = 600) -> str:
+    """Return "" if git says no, as it does in a folder that is missing or is no checkout."""
+    with suppress(GitFailed):
+        return run_git(*arguments, seconds=seconds).decode(errors="replace")
+    return ""
+
+
 def run_git(
     *arguments: str,
     seconds: float = 600,

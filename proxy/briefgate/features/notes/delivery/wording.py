@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from briefgate.core.redaction import Redactor
-from briefgate.core.text import inert
+from briefgate.core.text import clip, inert
 from briefgate.core.values import Entry, Section, fingerprint
 from briefgate.features.notes.format.document import LineRole, NotesFile
 from briefgate.features.notes.format.note import Note, NoteKind, safe
@@ -45,11 +45,8 @@ class Wording:
         return Entry(KEY + note.id, Section.NOTES, f"- {_mark(note)} {text}", group, label)
 
     def label(self, note: Note) -> str:
-        text = self.safe(note.text)
-        if len(text) > 100:
-            text = f"{text[:99]}…"
         kind = "Blocker " if note.kind is NoteKind.BLOCKER else ""
-        return f"{kind}{_mark(note)} {text}"
+        return f"{kind}{_mark(note)} {clip(self.safe(note.text), 100)}"
 
     def prose(self, name: str, document: NotesFile) -> Iterator[Entry]:
         """Quote what people wrote beside the lists, so that it cannot pass for our headings."""
