@@ -11,7 +11,7 @@ from briefgate.config.formats import Formats, load_formats
 from briefgate.config.secrets import load_redactor
 from briefgate.config.settings import Settings
 from briefgate.core.redaction import Redactor
-from briefgate.features.briefs import Briefs
+from briefgate.features.briefs.search import Briefs
 from briefgate.features.notes.registry import Notebooks
 from briefgate.workspace.projects import Origin, Project, Projects, Workspace
 

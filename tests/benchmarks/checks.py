@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from briefgate.config.settings import ProjectSource, Settings
-from briefgate.features.checks import ProjectChecks
+from briefgate.features.checks.loader import ProjectChecks
 from briefgate.features.checks.worktree import judge_call
 from briefgate.workspace.paths.finder import Finder
 from briefgate.workspace.paths.frame import Frame

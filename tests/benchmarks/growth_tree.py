@@ -17,7 +17,7 @@ from pathlib import Path
 
 from briefgate.config.formats import load_formats
 from briefgate.config.settings import ProjectSource, Settings
-from briefgate.features.briefs import Briefs
+from briefgate.features.briefs.search import Briefs
 from briefgate.workspace.projects import Origin, Projects
 
 SAMPLES = 300

@@ -14,8 +14,9 @@ from briefgate.cli.terminal import count, json_option, printable, say, say_json
 from briefgate.config.loader import REPOSITORY_FILE, empty_file_warning
 from briefgate.core.errors import ConfigError, InvalidInput
 from briefgate.core.git import git_root
-from briefgate.features.checks import FILE_NAME, CheckProblem, Firing, load_checks
+from briefgate.features.checks.check import FILE_NAME, CheckProblem, Firing
 from briefgate.features.checks.file import CheckFile, judge_change, needs_text
+from briefgate.features.checks.loader import load_checks
 from briefgate.workspace.projects.changes import BINARY, ChangedFile, ChangeReader, Wanted
 from briefgate.workspace.projects.checkouts import branch_of
 from briefgate.workspace.projects.git import GitFailed, read_git

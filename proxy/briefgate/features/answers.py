@@ -4,9 +4,10 @@ from typing import Any
 
 from briefgate.config.agents import Agents
 from briefgate.core.errors import InvalidInput
-from briefgate.features.briefs import Brief, Briefs, banner
 from briefgate.features.briefs.agent_files import others_root_files
 from briefgate.features.briefs.audit import reasons
+from briefgate.features.briefs.brief import Brief, banner
+from briefgate.features.briefs.search import Briefs
 from briefgate.workspace.projects import Workspace
 
 _MAX_PATH = 4096

@@ -8,11 +8,11 @@ from msgspec import to_builtins
 from briefgate.config.agents import Agents
 from briefgate.core.errors import BriefgateError
 from briefgate.features.answers import heading
-from briefgate.features.briefs import Briefs
 from briefgate.features.briefs.audit import audit, coverage
 from briefgate.features.briefs.brief import Problem, Severity
-from briefgate.features.checks import ProjectChecks
+from briefgate.features.briefs.search import Briefs
 from briefgate.features.checks.audit import audit_checks, idle_globs
+from briefgate.features.checks.loader import ProjectChecks
 from briefgate.features.director.spec_files import spec_problems
 from briefgate.features.notes.anchors.codebase import Codebase
 from briefgate.features.notes.format.note import safe

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from briefgate.features.briefs import Briefs
 from briefgate.features.briefs.feature import BriefsFeature
+from briefgate.features.briefs.search import Briefs
 from briefgate.features.checks.feature import ChecksFeature
 from briefgate.features.notes.feature import NotesFeature
 from briefgate.features.notes.registry import Notebooks

@@ -1,6 +1,6 @@
 from briefgate.config.settings import BriefSettings, NoteSettings, Settings
-from briefgate.features.briefs import Briefs
 from briefgate.features.briefs.audit import FolderCoverage, audit, coverage
+from briefgate.features.briefs.search import Briefs
 from tests.workspace.projects.building import FORMATS, Link
 
 SETTINGS = BriefSettings(formats=("context", "agents", "cursor"), budget_kb=1)

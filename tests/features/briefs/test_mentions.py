@@ -1,8 +1,8 @@
 import pytest
 
 from briefgate.config.settings import BriefSettings, ProjectSource
-from briefgate.features.briefs import Briefs
 from briefgate.features.briefs.audit import audit
+from briefgate.features.briefs.search import Briefs
 from tests.support.programs import git
 from tests.workspace.projects.building import FORMATS, commit, write
 

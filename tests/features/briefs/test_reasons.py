@@ -1,8 +1,8 @@
 import pytest
 
 from briefgate.config.settings import BriefSettings
-from briefgate.features.briefs import Briefs
 from briefgate.features.briefs.audit import reasons, warnings
+from briefgate.features.briefs.search import Briefs
 from tests.features.briefs.test_rules import EVERY, rule
 from tests.workspace.projects.building import FORMATS
 

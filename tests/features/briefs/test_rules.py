@@ -3,7 +3,7 @@ import json
 import pytest
 
 from briefgate.config.settings import BriefSettings
-from briefgate.features.briefs import Briefs
+from briefgate.features.briefs.search import Briefs
 from tests.workspace.projects.building import FORMATS, Link, write
 
 EVERY = BriefSettings(formats=tuple(FORMATS.formats))

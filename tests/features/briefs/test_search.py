@@ -5,7 +5,8 @@ import pytest
 
 from briefgate.config.settings import BriefSettings
 from briefgate.core.trace import Skip
-from briefgate.features.briefs import Briefs, banner
+from briefgate.features.briefs.brief import banner
+from briefgate.features.briefs.search import Briefs
 from tests.support.programs import eventually, git
 from tests.workspace.projects.building import FORMATS, Link, write
 

@@ -5,9 +5,8 @@ import pytest
 import yaml
 
 from briefgate.config.documents import bundled_rules
-from briefgate.features.checks import load_checks
 from briefgate.features.checks.audit import audit_checks
-from briefgate.features.checks.loader import CheckEntry
+from briefgate.features.checks.loader import CheckEntry, load_checks
 from tests.workspace.paths.project import AGENTS
 from tests.workspace.projects.building import write
 

@@ -19,7 +19,7 @@ from briefgate.cli.terminal import json_option, say, say_json
 from briefgate.config.loader import REPOSITORY_FILE, Flags
 from briefgate.core.errors import Forbidden, Unavailable
 from briefgate.features.briefs.audit import brief_name, formats_found, wants_brief
-from briefgate.features.checks import ProjectChecks
+from briefgate.features.checks.loader import ProjectChecks
 from briefgate.services import Services
 from briefgate.workspace.projects import ProjectTree
 from briefgate.workspace.projects.disk import inside

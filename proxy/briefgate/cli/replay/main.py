@@ -19,8 +19,9 @@ from briefgate.config.loader import Flags
 from briefgate.core.errors import InvalidInput
 from briefgate.core.text import one_line
 from briefgate.features.briefs.audit import formats_found
-from briefgate.features.checks import FILE_NAME, Firing, ProjectChecks
+from briefgate.features.checks.check import FILE_NAME, Firing
 from briefgate.features.checks.file import KINDS, judge_change, needs_text
+from briefgate.features.checks.loader import ProjectChecks
 from briefgate.workspace.projects.checkouts import branch_of
 from briefgate.workspace.projects.folder_project import FolderProject
 

@@ -12,7 +12,9 @@ from briefgate.core.trace import Trace, TracedFiring
 from briefgate.core.values import Cost, Usage
 from briefgate.features.briefs.audit import wants_brief
 from briefgate.features.briefs.feature import LOADED_BY_AGENT
-from briefgate.features.checks import Firing, ProjectChecks, wording
+from briefgate.features.checks import wording
+from briefgate.features.checks.check import Firing
+from briefgate.features.checks.loader import ProjectChecks
 from briefgate.governor.events import ToolCall
 from briefgate.services import Services
 from briefgate.workspace.projects.folder_project import FolderProject

@@ -10,7 +10,7 @@ from starlette.responses import RedirectResponse, Response
 from briefgate.core.errors import InvalidInput, NotFound, Refusal
 from briefgate.core.trace import OUTCOMES
 from briefgate.features.briefs.audit import is_ours
-from briefgate.features.checks import ProjectChecks
+from briefgate.features.checks.loader import ProjectChecks
 from briefgate.features.director.reading import Viewer
 from briefgate.features.director.shapes import Kind
 from briefgate.features.director.wording import Reports

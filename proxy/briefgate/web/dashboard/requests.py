@@ -20,8 +20,8 @@ from starlette.responses import RedirectResponse, Response
 from briefgate.core.errors import BriefgateError, InvalidInput
 from briefgate.core.trace import ALREADY_TOLD, CLIENT_LEFT, Skip
 from briefgate.features.answers import path_in
-from briefgate.features.briefs import banner
 from briefgate.features.briefs.audit import reasons
+from briefgate.features.briefs.brief import banner
 from briefgate.features.notes.listing import NoteFilter
 from briefgate.store.trace_tags import Tag, by_quarter, check_key, found_no_project, has_failed
 from briefgate.store.usage import COSTS, COUNTS, DAY, HOUR, QUARTER, by_period
