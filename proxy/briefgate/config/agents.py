@@ -39,6 +39,17 @@ def pattern(regex: str) -> re.Pattern[str]:
     return re.compile(regex, re.MULTILINE)
 
 
+def cut_out(rule: ListingRule, text: str) -> tuple[str, list[str]]:
+    """Return the text without the parts that the rule marks, and those parts."""
+    kept, parts, position = [], [], 0
+    while position < len(text) and (start := pattern(rule.start).search(text, position)):
+        end = rule.end and pattern(rule.end).search(text, start.end())
+        kept.append(text[position : start.start()])
+        position = max(end.end(), position + 1) if end else len(text)
+        parts.append(text[start.start() : position])
+    return "\n".join([*kept, text[position:]]), parts
+
+
 class Stated(Struct, frozen=True):
     """Where an agent says that it works. Unstated fields are empty."""
 
@@ -102,15 +113,7 @@ class Agent:
     def own_words(self, prompt: str) -> str:
         """Return a user message without the parts that the agent wrote."""
         for rule in (*self.listings, _REMINDER):
-            kept, position = [], 0
-            while position < len(prompt):
-                start = pattern(rule.start).search(prompt, position)
-                if not start:
-                    break
-                end = rule.end and pattern(rule.end).search(prompt, start.end())
-                kept.append(prompt[position : start.start()])
-                position = max(end.end(), position + 1) if end else len(prompt)
-            prompt = "\n".join([*kept, prompt[position:]])
+            prompt, _ = cut_out(rule, prompt)
         return prompt
 
     def is_side(

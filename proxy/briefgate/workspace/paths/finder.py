@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from briefgate.config.agent_rules import ListingRule
-from briefgate.config.agents import Agent, pattern
+from briefgate.config.agents import Agent, cut_out, pattern
 from briefgate.config.programs import WORDS, known_programs
 from briefgate.core.values import Reference
 from briefgate.workspace.paths.actions import FileChange
@@ -143,17 +143,13 @@ class Finder:
 
 
 def _without_listing(found: Collector, listing: ListingRule, text: str) -> str:
-    kept, position = [], 0
-    while position < len(text) and (start := pattern(listing.start).search(text, position)):
-        end = listing.end and pattern(listing.end).search(text, start.end())
-        kept.append(text[position : start.start()])
-        position = max(end.end(), position + 1) if end else len(text)
-        if listing.keep:
-            for file in pattern(listing.keep).finditer(text[start.start() : position]):
-                path = _place_here_or_at_root(found, file["path"] or "")
-                if path and found.kind(path):
-                    found.add(path)
-    return "\n".join([*kept, text[position:]])
+    kept, parts = cut_out(listing, text)
+    if listing.keep:
+        for file in chain.from_iterable(map(pattern(listing.keep).finditer, parts)):
+            path = _place_here_or_at_root(found, file["path"] or "")
+            if path and found.kind(path):
+                found.add(path)
+    return kept
 
 
 def _fences(text: str) -> Iterator[tuple[int, int, str, str]]:
