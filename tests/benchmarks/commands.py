@@ -84,6 +84,9 @@ def cpu():
     for pid in list(processes.family(os.getpid()))[1:]:
         with suppress(OSError):  # It has just ended.
             seconds += time.clock_gettime((~pid << 3) | 2)
+            # These are the ticks of the children that it has waited for, such as git.
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            seconds += (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
     return seconds
 
 

@@ -53,8 +53,8 @@ def load(path: Path, kind: type[T]) -> T:
     return convert(read_yaml(path) or {}, kind, str(path))
 
 
-def parse_yaml(data: bytes, name: str, *, keep_spelling: bool = False) -> Any:
-    return parse_with_nodes(data, name, keep_spelling=keep_spelling)[0]
+def parse_yaml(data: bytes, name: str) -> Any:
+    return parse_with_nodes(data, name, keep_spelling=False)[0]
 
 
 def parse_with_nodes(data: bytes, name: str, *, keep_spelling: bool) -> tuple[Any, Any]:
@@ -103,9 +103,8 @@ def is_blank(path: Path) -> bool:
         return False
 
 
-def line_of(data: bytes, path: Sequence[str | int]) -> int:
-    """Return the line of the value that `path` leads to, in a file that `parse_yaml` accepts."""
-    node: Any = yaml.compose(decode(data), yaml.SafeLoader)
+def line_of(node: Any, path: Sequence[str | int]) -> int:
+    """Return the line of the value that `path` leads to from a node of `parse_with_nodes`."""
     line: int = node.start_mark.line
     for step in path:
         if isinstance(node, yaml.SequenceNode):

@@ -121,7 +121,7 @@ def _miscased(
 
 
 def warnings(briefs: Briefs, tree: ProjectTree, settings: BriefSettings) -> list[Problem]:
-    """Find what shows only in a whole tree. This walks it, so keep it off the request path."""
+    """Find what shows only in a whole tree. It may be slow, so keep it off the request path."""
     rules = [rule for rule in briefs.rules(tree, settings.formats) if not rule.dormant]
     found = []
     everywhere = {x.path: x for rule in rules for x in rule.briefs if x.everywhere}.values()
@@ -134,11 +134,8 @@ def warnings(briefs: Briefs, tree: ProjectTree, settings: BriefSettings) -> list
             "`briefs.budget_kb`, so some reach the model late; give them globs, or shorten them"
         )
         found.append(Problem(max(sizes, key=lambda x: sizes[x]), "over-budget", why, "warning"))
-    scoped = [rule for rule in rules if rule.globs]
-    if not scoped:
-        return found
     paths = [join(folder, name) for folder, names in tree.folders() for name in names]
-    for rule in scoped:
+    for rule in [each for each in rules if each.globs]:
         prefix = f"{rule.folder}/".lstrip("/")
         inside = [path for path in paths if path.startswith(prefix)]
         for glob in rule.globs:

@@ -13,7 +13,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
@@ -47,7 +47,6 @@ class Mentions:
     def __init__(self, tree: ProjectTree) -> None:
         self._tree = tree
         self._ignores = GitIgnores(tree.read_optional)
-        self._extensions_in = cache(self._list_extensions)
 
     def missing(self, brief: Brief) -> list[Problem]:
         found: dict[str, Problem] = {}
@@ -139,7 +138,7 @@ class Mentions:
         suffix = _extension(written)
         if "/" not in written:
             # Any folder with a brief has Markdown in it, so that proves nothing.
-            return suffix != "md" and suffix in self._extensions_in(brief.folder)
+            return suffix != "md" and (brief.folder, suffix) in self._extensions
         # A folder in a command is mostly a placeholder, as in `pytest tests/module/`.
         if not suffix and not (setting == "code" and written.endswith("/")):
             return False
@@ -148,7 +147,7 @@ class Mentions:
             return True
         if self._has_whole_history or "." in written.partition("/")[0]:  # example.com/a.py
             return False
-        return not suffix or suffix in self._extensions_in("")
+        return not suffix or ("", suffix) in self._extensions
 
     def _exists(self, written: str, brief: Brief, *, anywhere: bool) -> bool:
         """What git ignores counts as present, as does a submodule: a fresh checkout lacks them."""
@@ -168,9 +167,11 @@ class Mentions:
         name = posixpath.basename(tail)
         return anywhere and any(f"/{path}".endswith(f"/{tail}") for path in tree.named(name))
 
-    def _list_extensions(self, folder: str) -> set[str]:
-        """The extensions in use tell `api.py` from `os.path`."""
-        return {_extension(name) for _, names in self._tree.walk(folder) for name in names}
+    @cached_property
+    def _extensions(self) -> set[tuple[str, str]]:
+        """Each folder with each extension below it. Those in use tell `api.py` from `os.path`."""
+        own = {(folder, _extension(x)) for folder, names in self._tree.folders() for x in names}
+        return {(above, extension) for folder, extension in own for above in lineage(folder)}
 
     @cached_property
     def _submodules(self) -> list[str]:

@@ -10,7 +10,7 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from briefgate.config.documents import line_of, meant_as, names_in, parse_yaml
+from briefgate.config.documents import line_of, meant_as, names_in, parse_with_nodes
 from briefgate.config.loader import REPOSITORY_FILE
 from briefgate.core.errors import ConfigError
 from briefgate.core.values import DEFAULT, fingerprint
@@ -29,12 +29,12 @@ log = logging.getLogger("briefgate")
 
 def parse_spec(kind: Kind, content: bytes, name: str) -> Any:
     """Return the document, or None for an empty file. A `ConfigError` names the line at fault."""
-    data = parse_yaml(content, name, keep_spelling=True)
+    data, root = parse_with_nodes(content, name, keep_spelling=True)
     try:
         if data is not None:
             check(kind, data)
     except ShapeError as error:
-        raise ConfigError(f"{name}, line {line_of(content, error.path)}: {error}") from None
+        raise ConfigError(f"{name}, line {line_of(root, error.path)}: {error}") from None
     return data
 
 

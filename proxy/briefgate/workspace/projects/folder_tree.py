@@ -1,8 +1,8 @@
 """A folder on this machine as a tree.
 
 A lookup by path asks whether its folders have changed, at most once a moment, so briefs are
-current however large the root is. Only `named` needs the index, which is brought up to date when
-it is used. One watcher tells the index and the checkout's snapshots where to look.
+current however large the root is. Only `named` and `folders` need the index, which is brought up
+to date when it is used. One watcher tells the index and the checkout's snapshots where to look.
 """
 
 import math
