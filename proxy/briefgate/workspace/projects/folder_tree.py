@@ -178,8 +178,8 @@ class FolderTree(ProjectTree):
         return is_current and not index.is_full and not self._ignores.worktrees()
 
     def folders(self) -> list[tuple[str, list[str]]]:
-        index = self.warm()
-        if not (index.is_built and self.is_frozen):
+        index = self._current_index()
+        if not self.is_frozen:  # The answer is whole and current, however long that takes.
             start_job(index, index.refresh).result()
         found, pending = [], [index.top]
         while pending:
