@@ -110,8 +110,10 @@ def _unpack(token: str) -> dict[str, str]:
 class AsgiClient:
     """Writes wait while the client is slow, which in turn stops us reading from the provider."""
 
-    def __init__(self, send: Send, trace: Trace) -> None:
+    def __init__(self, scope: Scope, send: Send, trace: Trace) -> None:
         self.started = False
+        self.transport: asyncio.Transport | None = scope.get("state", {}).get("transport")
+        """Only our own server gives it."""
         self._last_chunk: bytes | None = None
         self._send, self._trace = send, trace
 

@@ -74,7 +74,7 @@ class Exchange:
         self.trace = Trace(
             method=scope["method"], path=self.address.path, user=self.caller.user, run=run
         )
-        self.client = AsgiClient(send, self.trace)
+        self.client = AsgiClient(scope, send, self.trace)
         self.room = Room(self.services.body_memory)
         self.bill = Bill()
         self.project = ""

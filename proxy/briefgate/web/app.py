@@ -88,7 +88,7 @@ class Admission:
         status, method = refusal.status, request.method
         log.info("%d %s %s | refused, from %s: %s", status, method, path, client, refusal)
         address = read_address(request.method, target_of(scope), scope["header_map"])
-        refused = AsgiClient(send, Trace())
+        refused = AsgiClient(scope, send, Trace())
         await refused.refuse(refusal, address.error_dialect)
         return await refused.flush()
 

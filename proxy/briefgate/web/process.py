@@ -204,6 +204,7 @@ class _HttpProtocol(HttpToolsProtocol):
             host, port, *_ = self.transport.get_extra_info("sockname")
             self._connection = Connection(self.client, (host, port))
         self.scope["state"]["connection"] = self._connection
+        self.scope["state"]["transport"] = self.transport
 
     def on_message_complete(self) -> None:
         self._is_within_request = False

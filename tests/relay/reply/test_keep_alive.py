@@ -18,12 +18,12 @@ from tests.relay.reply.features import Saver, reply_events
 class Ends:
     """Both the provider's reply and the client. The reply pauses until a keep-alive event."""
 
-    status, headers = 200, ()
+    status, headers, transport = 200, (), None
 
     def __init__(self, before, after):
         self.chunks, self.events, self.kept_alive = [*before, None, *after], [], asyncio.Event()
 
-    async def read(self, shortcut=None):
+    async def read(self, splice=None):
         if self.chunks and self.chunks[0] is None:
             await self.kept_alive.wait()
             del self.chunks[0]

@@ -4,7 +4,6 @@ import asyncio
 import os
 import socket
 import ssl
-import subprocess
 
 import pytest
 
@@ -14,10 +13,7 @@ from briefgate.relay.upstream import network
 from briefgate.relay.upstream.base import Outbound
 from briefgate.relay.upstream.relay import Relay
 from briefgate.wire.providers import OPENAI
-from tests.support.programs import need
-
-HOST = "provider.test"
-"""Only the proxies below know where it is."""
+from tests.relay.upstream.conftest import HOST
 
 
 @pytest.fixture(autouse=True)
@@ -28,16 +24,6 @@ def plain_environment(monkeypatch):
     yield
     for cached in (network.tls_context, network.authority_bundle, network._authority_files):
         cached.cache_clear()
-
-
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
-    file = tmp_path_factory.mktemp("authority") / "company.pem"
-    command = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=Company"
-    names = f"subjectAltName=IP:127.0.0.1,DNS:{HOST}"
-    files = ["-out", file, "-keyout", file.with_suffix(".key")]
-    subprocess.run([need("openssl"), *command.split(), "-addext", names, *files], check=True)
-    return file
 
 
 async def provider(reader, writer):
@@ -73,7 +59,10 @@ def fetch(certificate, monkeypatch, scheme="", handshake=None):
         server = await asyncio.start_server(provider, "127.0.0.1", 0, ssl=context)
         port = server.sockets[0].getsockname()[1]
 
+        tunnels = []
+
         async def tunnel(reader, writer):
+            tunnels.append(asyncio.current_task())
             await handshake(reader, writer)
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
             await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
@@ -91,6 +80,8 @@ def fetch(certificate, monkeypatch, scheme="", handshake=None):
                 return body
             finally:
                 await relay.close()
+                # The tunnel closes its own ends once ours have closed.
+                await asyncio.gather(*tunnels)
 
     return asyncio.run(run())
 

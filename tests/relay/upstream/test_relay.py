@@ -71,64 +71,6 @@ def test_what_came_before_a_break_is_read_first(pieces):
     asyncio.run(run())
 
 
-@asynccontextmanager
-async def open_reply():
-    """Yields a reply, and the provider's end of its connection."""
-    ends, relay = asyncio.Queue(), Relay()
-
-    async def serve(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
-        writer.write(HEAD + b"\r\n")
-        ends.put_nowait(writer)
-
-    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        upstream = Upstream(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1")
-        reply = await relay.send(Outbound("GET", "/v1/x", "", [], b"", OPENAI), upstream, 30)
-        provider = ends.get_nowait()
-        try:
-            yield reply, provider
-        finally:
-            provider.close()
-            await reply.close()
-            await relay.close()
-
-
-def test_a_shortcut_takes_no_chunk_ahead_of_one_that_was_not_read():
-    async def run():
-        taken = asyncio.Queue()
-
-        def shortcut(chunk):
-            return taken.put(chunk) if chunk.islower() else None
-
-        async with open_reply() as (reply, provider):
-            reading = asyncio.create_task(reply.read(shortcut))
-            provider.write(b"1\r\na\r\n")
-            assert await taken.get() == b"a" and not reading.done()
-            provider.write(b"1\r\nB\r\n")
-            assert await reading == b"B"
-            provider.write(b"1\r\nc\r\n")
-            provider.close()
-            await asyncio.sleep(0.1)  # as while a call is checked
-            assert await reply.read(shortcut) == b"c" and taken.empty()
-            with pytest.raises(Refusal, match="broke off"):
-                await reply.read(shortcut)
-
-    asyncio.run(run())
-
-
-def test_a_shortcut_that_fails_is_not_taken_for_the_end_or_for_the_providers_fault():
-    async def fail(chunk):
-        raise BrokenPipeError
-
-    async def run():
-        async with open_reply() as (reply, provider):
-            provider.write(b"1\r\na\r\n")
-            with pytest.raises(BrokenPipeError):
-                await reply.read(fail)
-
-    asyncio.run(run())
-
-
 @pytest.mark.parametrize(("encoding", "compress"), COMPRESSORS)
 def test_a_compressed_reply_is_read_whole_in_small_steps_or_fails(encoding, compress):
     text = b"".join(b"data: word %d\n\n" % (n % 50) for n in range(200_000))

@@ -166,14 +166,15 @@ class ReplyFilter:
             self.state = FilterState.RELEASED
         return await self._pump()
 
-    def catch_up(self) -> None:
-        """Read what was passed on unparsed."""
-        if self._unread:
-            unread, self._unread = bytes(self._unread), bytearray()
+    def catch_up(self) -> bool:
+        """Read what was passed on unparsed, and return whether there was any."""
+        unread, self._unread = bytes(self._unread), bytearray()
+        if unread:
             with self._turn.trace.shield("reading the reply"):
                 for event in self.reader.read_plain(unread):
                     self._admit(event)
                     self._write(self._queue.pop())
+        return bool(unread)
 
     @property
     def _is_over(self) -> bool:

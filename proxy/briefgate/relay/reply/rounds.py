@@ -212,20 +212,16 @@ class Rounds:
 
     async def _relay_events(self, reply: Reply, reply_filter: ReplyFilter) -> None:
         """Relay up to the reply's last event, or the end of the stream."""
-
-        def pass_on(chunk: bytes) -> Awaitable[None] | None:
-            if not reply_filter.pass_unparsed(chunk):
-                return None
-            self._wrote_recently = True
-            return self._client.write(chunk)
-
+        splice = None
+        if self._client.transport:
+            splice = self._client.transport, reply_filter.pass_unparsed
         while not reply_filter.reader.ended:
-            chunk = await reply.read(pass_on)
+            chunk = await reply.read(splice)
             if not chunk:
                 await self._write(await reply_filter.feed_end())
                 return
-            if passing := pass_on(chunk):
-                await passing
+            if reply_filter.pass_unparsed(chunk):
+                await self._write(chunk)
                 continue
             await self._write(await reply_filter.feed(chunk))
             if reply_filter.is_withholding and not reply_filter.reader.ended:
@@ -335,8 +331,8 @@ class Rounds:
         while True:
             self._wrote_recently = False
             await asyncio.sleep(KEEP_ALIVE_SECONDS)
-            if self._filter and not self._wrote_recently:
-                self._filter.catch_up()  # a keep-alive may be numbered after those events
+            # Catching up comes first, since a keep-alive may be numbered after those events.
+            if self._filter and not (self._filter.catch_up() or self._wrote_recently):
                 await self._client.write(self._writer.keep_alive())
 
 

@@ -1,6 +1,7 @@
 """What every way of reaching a model has in common."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import asyncio
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,8 @@ from briefgate.wire.codec import Json, as_dict, try_loads
 from briefgate.wire.providers import Provider
 
 Headers = list[tuple[bytes, bytes]]
-Shortcut = Callable[[bytes], Awaitable[None] | None]
-"""A shortcut is offered a chunk. If it takes it, it returns what to await before the next."""
+Splice = tuple[asyncio.WriteTransport, Callable[[bytes], bool]]
+"""The client's connection, within a chunked reply, and a test of what it may get as it comes."""
 
 
 @dataclass(slots=True)
@@ -49,11 +50,10 @@ class Reply:
         `model_list` that answered. It is empty if none did."""
         self._body = body
 
-    async def read(self, shortcut: Shortcut | None = None) -> bytes:
+    async def read(self, splice: Splice | None = None) -> bytes:
         """Return the next bytes of the body as soon as there are any, or b"" at its end.
 
-        Chunks that come while it waits may be offered to `shortcut` first, which saves waking
-        the caller for each. Those that it takes are not returned.
+        Chunks that come while it waits may go through `splice`. Those are not returned.
         """
         body, self._body = self._body, b""
         return body

@@ -1,8 +1,6 @@
 """The byte relay: a request goes to the provider as it came, and its reply comes back the same."""
 
 import asyncio
-import math
-import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -14,8 +12,9 @@ from yarl import URL
 from briefgate.config.settings import Upstream
 from briefgate.core import compression
 from briefgate.core.errors import Refusal
-from briefgate.relay.upstream.base import Headers, Outbound, Reply, Shortcut
+from briefgate.relay.upstream.base import Headers, Outbound, Reply, Splice
 from briefgate.relay.upstream.network import proxy_for, tls_context
+from briefgate.relay.upstream.receiver import Receiver
 from briefgate.wire.providers import ACCOUNT_HEADERS, CREDENTIAL_HEADERS
 
 _CREDENTIALS = {name.encode() for name in CREDENTIAL_HEADERS}
@@ -27,7 +26,6 @@ CONNECTION_HEADERS = frozenset(
 _DROPPED = (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, ConnectionResetError)
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
 _CONNECT_SECONDS = 15
-_READ_AHEAD = 256 * 1024
 # A POST on a connection that the provider has just dropped cannot be retried, since it may have
 # been received. Providers and their balancers allow five idle seconds at the least.
 _IDLE_SECONDS = 4
@@ -139,9 +137,6 @@ class _Upload(aiohttp.Payload):
 
 
 class _RelayedReply(Reply):
-    """A task reads ahead, because aiohttp discards what it holds when the connection breaks. Those
-    bytes may say why it broke, or be the whole rest of the reply."""
-
     def __init__(self, response: aiohttp.ClientResponse, silence: float, *, decoded: bool) -> None:
         super().__init__(response.status, b"")
         self.headers = end_to_end([(name.lower(), value) for name, value in response.raw_headers])
@@ -153,25 +148,11 @@ class _RelayedReply(Reply):
             gone = (b"content-encoding", b"content-length")
             self.headers = [(name, value) for name, value in self.headers if name not in gone]
         self._response, self._silence = response, silence
-        self._unread = bytearray()
-        if response.content.exception() is None:
-            self._unread += response.content.read_nowait()  # a break may come before the task runs
-        self._arrived, self._taken = asyncio.Event(), asyncio.Event()
-        self._failure: Exception | None = None
-        self._shortcut: Shortcut | None = None
-        """This is set while the reader waits."""
-        self._waiting_since = math.inf
-        self._receiving = asyncio.create_task(self._receive())
-        self._receiving.add_done_callback(lambda _: self._arrived.set())
-        self._watch()
+        self._receiver = Receiver(response, silence)
 
-    async def read(self, shortcut: Shortcut | None = None) -> bytes:
+    async def read(self, splice: Splice | None = None) -> bytes:
         if self._inflater is None:
-            self._shortcut = shortcut
-            try:
-                return await self._take()
-            finally:
-                self._shortcut = None
+            return await self._take(splice)
         try:
             while True:
                 for piece in self._inflated:
@@ -186,52 +167,13 @@ class _RelayedReply(Reply):
             raise Refusal(502, f"The provider's compressed reply is damaged: {error}") from None
 
     async def close(self) -> None:
-        self._timer.cancel()
-        self._receiving.cancel()
         self._response.close()  # a finished reply has already given back its connection
 
-    async def _take(self) -> bytes:
-        while not self._unread and not self._receiving.done():
-            self._arrived.clear()
-            await self._arrived.wait()
-        if not self._unread:
-            if self._failure:
-                raise _refusal(self._failure, self._response.url, self._silence)
-            self._receiving.result()  # raises what the shortcut raised
-        chunk = bytes(self._unread)
-        self._unread.clear()
-        self._taken.set()
-        return chunk
-
-    async def _receive(self) -> None:
-        content = self._response.content
-        while True:
-            self._waiting_since = time.monotonic()
-            try:
-                chunk = await content.readany()
-            except Exception as error:  # noqa: BLE001 - `read` reports it
-                self._failure = error
-                return
-            finally:
-                self._waiting_since = math.inf
-            if not chunk:
-                return
-            if self._shortcut and not self._unread and (passing := self._shortcut(chunk)):
-                await passing
-                continue
-            self._unread += chunk
-            self._arrived.set()
-            if len(self._unread) >= _READ_AHEAD:
-                self._taken.clear()
-                await self._taken.wait()
-
-    def _watch(self) -> None:
-        """Time the silence with one timer. aiohttp's own limit would set one for every chunk."""
-        left = self._silence - max(0.0, time.monotonic() - self._waiting_since)
-        if left > 0:
-            self._timer = asyncio.get_running_loop().call_later(left, self._watch)
-        elif self._receiving.cancel():
-            self._failure = TimeoutError()
+    async def _take(self, splice: Splice | None = None) -> bytes:
+        try:
+            return await self._receiver.read(splice)
+        except (*_FAILURES, OSError) as error:
+            raise _refusal(error, self._response.url, self._silence) from None
 
 
 def _refusal(error: Exception, url: URL, silence: float) -> Refusal:

@@ -15,7 +15,7 @@ from typing import Any
 from briefgate.config.settings import Model, Settings
 from briefgate.core.errors import ConfigError, Refusal
 from briefgate.core.queues import computing
-from briefgate.relay.upstream.base import Outbound, Reply, Shortcut
+from briefgate.relay.upstream.base import Outbound, Reply, Splice
 from briefgate.relay.upstream.network import authority_bundle
 from briefgate.wire import Dialect
 from briefgate.wire.codec import Json, dumps
@@ -117,7 +117,7 @@ class _Stream(Reply):
         super().__init__(200, first, "text/event-stream")
         self._rest = rest
 
-    async def read(self, shortcut: Shortcut | None = None) -> bytes:
+    async def read(self, splice: Splice | None = None) -> bytes:
         try:
             return await super().read() or await anext(self._rest, b"")
         except Exception as error:
