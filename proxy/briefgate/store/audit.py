@@ -29,6 +29,9 @@ table = sa.Table(
     *columns_of(Change),
     sa.Index("audit_by_time", "time"),
 )
+_FORGOTTEN = sa.select(table.c.detail, table.c.time).where(
+    table.c.action == "forget", table.c.time > sa.bindparam("moment")
+)
 
 
 def append(connection: sa.Connection, changes: Sequence[Change]) -> None:
@@ -47,5 +50,5 @@ def newest(
 
 def forgotten_since(store: Store, moment: float) -> dict[Payer, float]:
     """Return when each user or project was forgotten."""
-    rows = store.run(table.select().filter_by(action="forget").where(table.c.time > moment))
-    return {Payer(*row.detail.split(" ", 1)): row.time for row in rows}
+    rows = store.run_directly(_FORGOTTEN, moment=moment)
+    return {Payer(*detail.split(" ", 1)): time for detail, time in rows}

@@ -57,6 +57,7 @@ class SqliteBackend:
         self.engine = sa.create_engine(
             url,
             connect_args={"isolation_level": None, "timeout": PATIENCE_SECONDS},
+            paramstyle="named",
             pool_size=5,
             max_overflow=-1,
             pool_use_lifo=True,

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,24 @@ class Store:
         with turn, self.read() as connection:
             result = connection.execute(statement, values)
             return result.all() if result.returns_rows else []
+
+    def run_directly(self, statement: sa.Executable, **values: Any) -> list[Any]:
+        """Like `run`, in half the time, for the statements of every request. The driver gets the
+        values as they are, and gives plain tuples."""
+        sql, constants = _compiled(statement, self.engine.dialect)
+        turn = nullcontext() if statement.is_select else self._turn(None)
+        with turn, self.read() as connection:
+            driver, dialect = connection.connection, connection.dialect
+            try:
+                cursor = driver.cursor()
+                cursor.execute(sql, constants | values)
+                return list(cursor.fetchall()) if statement.is_select else []
+            except dialect.loaded_dbapi.Error as error:
+                is_lost = dialect.is_disconnect(error, driver, None)
+                if is_lost:
+                    connection.invalidate()
+                base = dialect.loaded_dbapi.Error
+                raise exc.DBAPIError.instance(sql, None, error, base, True, is_lost) from error
 
     @contextmanager
     def write(self, *, lock: str | None = None) -> Iterator[sa.Connection]:
@@ -191,6 +210,12 @@ class Store:
                 raise  # The statement itself is at fault.
             cause = str(error.orig).partition("\n")[0]
             raise Unavailable(f"the database failed: {cause}") from error
+
+
+@lru_cache(64)
+def _compiled(statement: Any, dialect: sa.Dialect) -> tuple[str, dict[str, Any]]:
+    compiled = statement.compile(dialect=dialect)
+    return str(compiled), compiled.params
 
 
 def _schema_of(connection: sa.Connection, known: list[str]) -> str:

@@ -106,7 +106,8 @@ def best(store: Store, key: str, tie_breakers: TieBreakers) -> Record | None:
     """Return the record with this key that fits best. Ties go to an unfinished, then the newest."""
     # A reply without a signature is no evidence, so an empty one must match nothing.
     given = tie_breakers._replace(signature_hash=tie_breakers.signature_hash or "-")
-    return next(map(Record._make, store.run(_BEST, key=key, **given._asdict())), None)
+    rows = store.run_directly(_BEST, key=key, **given._asdict())
+    return next(map(Record._make, rows), None)
 
 
 def with_replies(
@@ -142,7 +143,7 @@ def line(store: Store, history: str) -> dict[str, tuple[str, bytes]]:
 
 def save(store: Store, record: Record) -> None:
     """Write a new record, or the reply of one that is there."""
-    store.run(_SAVE, **record._asdict())
+    store.run_directly(_SAVE, **record._asdict())
 
 
 def add_provider_ids(store: Store, new: Collection[ProviderId]) -> None:

@@ -1,12 +1,11 @@
 """What a trace can be found and counted by. Each tag has a kind, a name and an amount.
 
 The running totals of the tags spare each page from reading every trace. They count exactly
-the traces that are kept: whatever changes a trace does so inside `recounting`.
+the traces that are kept: whatever changes a trace calls `recount`.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -23,6 +22,8 @@ _LONGEST_NAME = 500  # PostgreSQL indexes no more than 2,700 bytes.
 _DESCRIBING = ("user", "project", "agent", "model", "branch", "workflow", "path", "status")
 _UNUSED = sa.text("requests = 0")
 
+Change = Sequence[Any]
+"""1 or -1, then a tag's kind, name and amount, then its trace's time, user, project and its id."""
 
 table = sa.Table(
     "trace_counts",
@@ -155,28 +156,22 @@ class Total(NamedTuple):
     amount: int = 0
 
 
-@contextmanager
-def recounting(connection: sa.Connection, tags: sa.Select[*tuple[Any, ...]]) -> Iterator[None]:
-    """Count what the block changes in the rows of `tags`."""
+def recount(connection: sa.Connection, changes: Iterable[Change]) -> None:
+    """Call this once in a transaction, with every tag that came or went in it."""
     requests: Counter[tuple[Any, ...]] = Counter()
     amounts: Counter[tuple[Any, ...]] = Counter()
-
-    def count(sign: int) -> None:
-        for kind, name, amount, started, *owner in connection.execute(tags).all():
-            quarter = 0
-            if kind not in _TIMELESS:
-                quarter = int(started) // QUARTER * QUARTER
-            requests[kind, name, quarter, *owner] += sign
-            amounts[kind, name, quarter, *owner] += sign * amount
-
-    count(-1)
-    yield
-    count(1)
+    for sign, kind, name, amount, started, *owner in changes:
+        quarter = 0
+        if kind not in _TIMELESS:
+            quarter = int(started) // QUARTER * QUARTER
+        requests[kind, name, quarter, *owner] += sign
+        amounts[kind, name, quarter, *owner] += sign * amount
     # The rows are written in one order, so that two replicas cannot deadlock.
     changed = [(*key, requests[key], amounts[key]) for key in sorted(requests)]
     if changed:
         connection.execute(_ADD, [dict(zip(table.c.keys(), row, strict=True)) for row in changed])
-        connection.execute(table.delete().where(_UNUSED))
+        if min(requests.values()) <= 0:
+            connection.execute(table.delete().where(_UNUSED))
 
 
 def totals(

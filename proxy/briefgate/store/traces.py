@@ -3,8 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +14,11 @@ from briefgate.core.trace import OUTCOMES, Trace
 from briefgate.store import trace_tags
 from briefgate.store.database import Store
 from briefgate.store.schema import Audience, metadata, primary, required, upsert
-from briefgate.store.trace_tags import ROOT, Tag, check_key, has_failed, tags_of
+from briefgate.store.trace_tags import ROOT, Change, Tag, check_key, has_failed, tags_of
 
 _TEXTS = ("preface", "answers", "passages")
 _SEARCHED = ("id", "started", "user", "project", "project_id", "run", "notes_kept")
+_OWNER = ("started", "user", "project", "project_id")
 _FILTERED = (Tag.STATE, Tag.BRIEF, Tag.NOTE, Tag.CHECK, Tag.NO_PROJECT)
 _AT_ONCE = 100
 _MANY = 5000
@@ -52,6 +52,8 @@ _tags = sa.Table(
 )
 
 _ADD, _ADD_TAG = upsert(table, "summary = excluded.summary"), upsert(_tags)
+_LOCK = sa.select(table.c.id).where(table.c.id.in_(sa.bindparam("ids", expanding=True)))
+_LOCK = _LOCK.order_by(table.c.id).with_for_update()
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,28 +80,18 @@ def add(connection: sa.Connection, traces: Sequence[Mapping[str, Any]]) -> None:
     later = [
         (trace["id"], each) for trace in traces for each in trace["firings"] if each["earlier"]
     ]
-    ids = {trace["id"] for trace in traces} | {firing["fired_in"] for _, firing in later}
-    with _changing(connection, ids) as stored:
-        # A batch is sent again if the connection broke while it was being committed.
-        _insert(connection, [trace for trace in traces if trace["id"] not in stored])
-        for ended_in, firing in later:
-            _add_outcome(connection, firing, ended_in)
+    ids = [trace["id"] for trace in traces] + [firing["fired_in"] for _, firing in later]
+    stored = {row.id for row in connection.execute(_LOCK, {"ids": ids}).all()}
+    # A batch is sent again if the connection broke while it was being committed.
+    new = {trace["id"]: trace for trace in traces if trace["id"] not in stored}
+    changes = _insert(connection, [*new.values()])
+    for ended_in, firing in later:
+        changes += _add_outcome(connection, firing, ended_in)
+    trace_tags.recount(connection, changes)
 
 
-@contextmanager
-def _changing(connection: sa.Connection, ids: Collection[str]) -> Iterator[set[str]]:
-    """Keep the totals true while these traces change. Yield the ids of those that are stored."""
-    chosen = table.c.id.in_(ids)
-    locked = sa.select(table.c.id).where(chosen).order_by(table.c.id).with_for_update()
-    stored = set(connection.scalars(locked))
-    owner = table.c["started", "user", "project", "project_id"]
-    tags = sa.select(*_tags.c["kind", "name", "amount"], *owner).where(_tags.c.trace == table.c.id)
-    with trace_tags.recounting(connection, tags.where(chosen)):
-        yield stored
-
-
-def _insert(connection: sa.Connection, traces: Sequence[Mapping[str, Any]]) -> None:
-    rows, tags = [], []
+def _insert(connection: sa.Connection, traces: Sequence[Mapping[str, Any]]) -> list[Change]:
+    rows, tags, changes = [], [], list[Change]()
     for trace in traces:
         row = {name: trace[name] for name in _SEARCHED}
         row["briefs"] = 0 if has_failed(trace) else len(trace["briefs"])
@@ -108,12 +100,22 @@ def _insert(connection: sa.Connection, traces: Sequence[Mapping[str, Any]]) -> N
         rows.append(row)
         for (kind, name), amount in tags_of(trace).items():
             tags.append({"trace": trace["id"], "kind": kind.value, "name": name, "amount": amount})
+            changes.append((1, kind.value, name, amount, *map(row.get, _OWNER)))
     if rows:
         connection.execute(_ADD, rows)
         connection.execute(_ADD_TAG, tags)
+    return changes
 
 
-def _add_outcome(connection: sa.Connection, later: Mapping[str, Any], ended_in: str) -> None:
+def _untag(connection: sa.Connection, ids: list[str]) -> list[Change]:
+    """The traces must be locked."""
+    tags = sa.select(*_tags.c["kind", "name", "amount"], *table.c[_OWNER])
+    rows = connection.execute(tags.where(_tags.c.trace == table.c.id, table.c.id.in_(ids))).all()
+    connection.execute(_tags.delete().where(_tags.c.trace.in_(ids)))
+    return [(-1, *row) for row in rows]
+
+
+def _add_outcome(connection: sa.Connection, later: dict[str, Any], ended_in: str) -> list[Change]:
     """An outcome is counted with its firing, so that the two always add up."""
     key = check_key(later["file"], later["name"])
     for row in connection.execute(table.select().filter_by(id=later["fired_in"])).all():
@@ -121,8 +123,8 @@ def _add_outcome(connection: sa.Connection, later: Mapping[str, Any], ended_in: 
         for firing in trace["firings"]:
             if check_key(firing["file"], firing["name"]) == key and not firing["outcome"]:
                 firing |= {"outcome": later["outcome"], "ended_in": ended_in}
-        connection.execute(_tags.delete().filter_by(trace=row.id))
-        _insert(connection, [trace])
+        return _untag(connection, [row.id]) + _insert(connection, [trace])
+    return []
 
 
 def _whole(row: sa.Row[*tuple[Any, ...]]) -> dict[str, Any]:
@@ -218,9 +220,9 @@ def delete(store: Store, condition: sa.ColumnElement[bool]) -> int:
     """Remove the traces that match, with their tags. Return how many there were."""
 
     def remove(connection: sa.Connection, ids: list[str]) -> int:
-        with _changing(connection, ids):
-            connection.execute(_tags.delete().where(_tags.c.trace.in_(ids)))
-            return connection.execute(table.delete().where(table.c.id.in_(ids))).rowcount
+        connection.execute(_LOCK, {"ids": ids}).all()
+        trace_tags.recount(connection, _untag(connection, ids))
+        return connection.execute(table.delete().where(table.c.id.in_(ids))).rowcount
 
     return store.in_batches(sa.select(table.c.id).where(condition), _AT_ONCE, remove)
 

@@ -1,7 +1,7 @@
 """Requests, tokens and cost, summed by quarter of an hour, user, project and model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -15,7 +15,7 @@ HOUR = 3600
 DAY = 24 * HOUR
 
 
-@dataclass(slots=True)
+@dataclass
 class Totals:
     requests: int = 0
     input_tokens: int = 0
@@ -54,7 +54,7 @@ _ADD = upsert(table, *map(_SUM.format, COUNTS + COSTS))
 
 def add(connection: sa.Connection, totals: Mapping[Bucket, Totals]) -> None:
     # The rows are written in one order, so that two replicas cannot deadlock.
-    connection.execute(_ADD, [each._asdict() | asdict(totals[each]) for each in sorted(totals)])
+    connection.execute(_ADD, [each._asdict() | vars(totals[each]) for each in sorted(totals)])
 
 
 def since(store: Store, audience: Audience, start: float, step: int) -> list[dict[str, Any]]:

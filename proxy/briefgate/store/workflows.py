@@ -231,7 +231,8 @@ class WorkflowStore:
         self._lock = f"workflow:{fingerprint(project)}:{workflow}"
 
     def newest_event(self) -> int:
-        return self._store.run(_NEWEST_EVENT, p=self._scope[0], w=self._scope[1])[0][0] or 0
+        project, workflow = self._scope
+        return self._store.run_directly(_NEWEST_EVENT, p=project, w=workflow)[0][0] or 0
 
     @contextmanager
     def read(self) -> Iterator[WorkflowRows]:

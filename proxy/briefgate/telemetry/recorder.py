@@ -95,16 +95,15 @@ class Recorder:
                     self._dropped(1)
             self._drop_forgotten()
             rows = [row for row, _ in self._traces]
-            if not self._write(traces.add, rows):
+            totals = (audit.append, self._changes), (usage.add, self._usage)
+            if not self._write((traces.add, rows), *totals):
                 for row in rows:
-                    if not self._write(traces.add, [row]):
+                    if not self._write((traces.add, [row])):
                         self._dropped(1)
-            self._traces.clear()
+                self._write(*totals)
+            for waiting in (self._traces, self._changes, self._usage):
+                waiting.clear()
             self._bytes = 0
-            self._write(audit.append, self._changes)
-            self._changes.clear()
-            self._write(usage.add, self._usage)
-            self._usage.clear()
 
     def _drop_forgotten(self) -> None:
         """A reply that was under way during `forget` must bring nothing back."""
@@ -120,16 +119,18 @@ class Recorder:
                 self._traces = deque(each for each in self._traces if each not in late)
                 self._usage = {k: v for k, v in self._usage.items() if getattr(k, kind) != name}
 
-    def _write(self, add: Callable[..., None], rows: Collection[Any]) -> bool:
+    def _write(self, *parts: tuple[Callable[..., None], Collection[Any]]) -> bool:
         """Return False if the rows can never be stored, so that they hold up no later ones."""
         try:
-            if rows:
+            if any(rows for _, rows in parts):
                 with self._store.write() as connection:
-                    add(connection, rows)
+                    for add, rows in parts:
+                        if rows:
+                            add(connection, rows)
         except Unavailable:
             raise
         except Exception:
-            log.exception("%d rows could not be stored", len(rows))
+            log.exception("Traces or usage could not be stored")
             return False
         return True
 
@@ -173,7 +174,7 @@ class Recorder:
 
     def _redacted(self, trace: Trace) -> dict[str, Any]:
         row: dict[str, Any] = msgspec.to_builtins(trace)
-        row |= {name: self._clean(value) for name, value in row.items() if name not in _VERBATIM}
+        row |= {name: self._clean(row[name]) for name in row if row[name] and name not in _VERBATIM}
         row |= {name: row[name][:_MAX_NAME] for name in _NAMES}
         # A passage says where a banner lies. Text 0 is the preface, and the answers follow it.
         found = []
