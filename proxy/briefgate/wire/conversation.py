@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain, compress, count, repeat
 from typing import Any, NamedTuple
 
 from msgspec import Raw
@@ -50,6 +50,7 @@ class Outline(NamedTuple):
     """These digests leave out what clients change in earlier messages."""
     full: bytes
     """These digests also cover arguments and results."""
+    blocks: int
     stored: tuple[str, ...]
     declares_tools: bool
     has_results: bool
@@ -109,7 +110,7 @@ class Conversation:
     @cached_property
     def identities(self) -> list[bytes]:
         """Each item has a digest, which is the same for the same bytes within this process."""
-        return [xxh3_128_digest(raw, _SEED) for raw in self.items]
+        return list(map(xxh3_128_digest, self.items, repeat(_SEED)))
 
     @cached_property
     def outlines(self) -> list[Outline]:
@@ -123,16 +124,28 @@ class Conversation:
         has_results = any(block.kind == "result" for block in message.blocks)
         is_suspect = message.role == "assistant" and bool(NOTICE_SIGN.search(self.items[index]))
         facts = message.stored, message.declares_tools, has_results, is_suspect
-        return Outline(message.role, loose, full, *facts)
+        return Outline(message.role, loose, full, len(loose) // DIGEST, *facts)
 
     @cached_property
-    def roles(self) -> list[Role]:
-        return [outline.role for outline in self.outlines]
+    def _columns(self) -> dict[str, tuple[Any, ...]]:
+        return dict(zip(Outline._fields, zip(*self.outlines, strict=True), strict=False))
+
+    def column(self, field: str) -> tuple[Any, ...]:
+        """Return one field of every outline. A turn makes no Python loop over its history."""
+        return self._columns.get(field, ())
+
+    def having(self, field: str) -> list[int]:
+        """Return the indexes of the items whose outline has this field set."""
+        return list(compress(count(), self.column(field)))
+
+    @cached_property
+    def roles(self) -> Sequence[Role]:
+        return self.column("role")
 
     @cached_property
     def starts(self) -> list[int]:
         """This holds the number of blocks before each item, and then the number of all blocks."""
-        return [0, *accumulate([len(outline.loose) // DIGEST for outline in self.outlines])]
+        return [0, *accumulate(self.column("blocks"))]
 
     @property
     def depth(self) -> int:
@@ -267,7 +280,7 @@ class Conversation:
     @cached_property
     def tool_items(self) -> list[int]:
         """These items declare tools, for a client that sends its tools in the history."""
-        return [index for index, outline in enumerate(self.outlines) if outline.declares_tools]
+        return self.having("declares_tools")
 
     @cached_property
     def listed_tools(self) -> list[Raw]:
@@ -293,7 +306,7 @@ class Conversation:
     def stored_ids(self) -> list[str]:
         """Return the ids of all that the provider holds and this request would use."""
         ids = [self.options.continues, *self.options.stored]
-        ids += (stored for outline in self.outlines for stored in outline.stored)
+        ids += chain.from_iterable(self.column("stored"))
         ids += self.dialect.stored_by_tools(self.field)
         return list(dict.fromkeys(ids))
 

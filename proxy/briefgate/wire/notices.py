@@ -29,11 +29,10 @@ def notice_text(lines: Iterable[str]) -> str:
 def without_notices(conversation: Conversation) -> Conversation:
     """Take the notices out of a history. A conversation that has none is returned as it is."""
     replacements = {}
-    for index, outline in enumerate(conversation.outlines):
-        if outline.may_hold_notices:
-            cleaned = _cleaned(conversation.dialect, conversation.item(index))
-            if cleaned is not None:
-                replacements[index] = cleaned
+    for index in conversation.having("may_hold_notices"):
+        cleaned = _cleaned(conversation.dialect, conversation.item(index))
+        if cleaned is not None:
+            replacements[index] = cleaned
     return conversation.with_items(replacements)
 
 

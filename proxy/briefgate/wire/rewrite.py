@@ -35,6 +35,7 @@ from briefgate.wire.values import (
 Item = Raw | Json
 
 _PREFACED: LRU[object, Raw] = LRU(4 << 20)
+_INSTRUCTED: LRU[object, list[Raw]] = LRU(4 << 20)
 
 
 def with_additions(
@@ -173,13 +174,21 @@ def _with_instructions(
         later = (role for role in roles if role != "system")
         as_system = as_system and next(later, "assistant") == "assistant"
         text = "\n\n".join(each.text for each in run)
-        results = _parsed(items[end - 1])
-        written = conversation.dialect.add_instructions(results, text, as_system=as_system)
-        if written[0] is results:
-            items[end:end] = written[1:]
-        else:
-            items[end - 1 : end] = written
+        results = codec.dumps(items[end - 1])
+        items[end - 1 : end] = _instructed(conversation.dialect, results, text, as_system)
     return items
+
+
+def _instructed(dialect: Dialect, results: bytes, text: str, as_system: bool) -> list[Raw]:
+    """Add instructions to an item of results. This is cached, as `_prefaced` is."""
+    key = (dialect.name, results, text, as_system)
+    known = _INSTRUCTED.get(key)
+    if known:
+        return known
+    item = _parsed(Raw(results))
+    written = dialect.add_instructions(item, text, as_system=as_system)
+    raws = [Raw(results if each is item else codec.dumps(each)) for each in written]
+    return _INSTRUCTED.put(key, raws, 500 + 3 * sum(map(len, raws)))
 
 
 def _parsed(item: Item | Instructions) -> Json:
