@@ -55,6 +55,11 @@ class Step(Struct, omit_defaults=True):
     kept_restorations: list[Restoration] = []
     """These two are of turns that the client kept from a history that it compacted."""
 
+    @property
+    def can_be_worked_out_again(self) -> bool:
+        """Whether it holds nothing but the files that its request names."""
+        return self == Step(changes=Changes(work=self.changes.work), scope=self.scope)
+
 
 class Outcome(Struct, omit_defaults=True):
     """What came of a request. It counts for a history only if that holds a copy of the reply."""
@@ -190,7 +195,7 @@ class Ledger:
         return Changes()
 
     def add(self, record: Record, lineage: Lineage) -> None:
-        """Remember a new record. `save` must follow before the client sees any of the reply."""
+        """Remember a new record. `save` must follow."""
         self.remembered.add(record)
         self._keep(lineage, record.turn)
 

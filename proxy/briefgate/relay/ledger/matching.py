@@ -45,8 +45,8 @@ class HistoryKeys:
 
     def __init__(self, conversation: Conversation, *scope: str) -> None:
         self._seed = dumps([conversation.dialect.name, *scope])
-        self._loose = memoryview(b"".join([outline.loose for outline in conversation.outlines]))
-        self._full = memoryview(b"".join([outline.full for outline in conversation.outlines]))
+        self._loose = memoryview(b"".join(conversation.column("loose")))
+        self._full = memoryview(b"".join(conversation.column("full")))
 
     def keys(self, depths: list[int]) -> dict[int, str]:
         keys, state, done = {}, xxh3_128(self._seed), 0
@@ -96,7 +96,7 @@ def find_match(
 def turn_hash(conversation: Conversation, start: int, end: int) -> str:
     """Of the blocks from number `start` up to `end`, wherever in a history they stand."""
     first, last = conversation.item_of(start), conversation.item_of(end - 1)
-    digests = b"".join([outline.full for outline in conversation.outlines[first : last + 1]])
+    digests = b"".join(conversation.column("full")[first : last + 1])
     skipped = start - conversation.starts[first]
     return xxh3_128(digests[skipped * DIGEST : (skipped + end - start) * DIGEST]).hexdigest()
 

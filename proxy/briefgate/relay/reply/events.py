@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import IO, Any
+from weakref import WeakSet
 
 from briefgate.core.queues import in_turn
 from briefgate.features.notes.update import UPDATE_KEYS
@@ -22,7 +23,9 @@ MOST_ROUNDS = 4
 _HELD_AFTER = (
     "Not run, because an earlier call of this turn was held. Repeat it if it still applies."
 )
-_IN_MEMORY = 32 * 1024
+_IN_MEMORY = 16 << 20
+"""A request stays in memory if it is within its stream's equal share of this many bytes."""
+_open: WeakSet["SentRequest"] = WeakSet()
 
 
 class RequestTranscript:
@@ -55,6 +58,11 @@ class SentRequest:
         self.has_system_messages = conversation.has_system_messages
         self._body = b""
         self._file: IO[bytes] | None = None
+        _open.add(self)
+
+    @property
+    def is_too_large(self) -> bool:
+        return len(self._body) * len(_open) > _IN_MEMORY
 
     def keep(self, body: bytes) -> None:
         self.close()
@@ -62,7 +70,7 @@ class SentRequest:
 
     def set_aside(self) -> None:
         """Does blocking I/O."""
-        if len(self._body) > _IN_MEMORY:
+        if self.is_too_large:
             # It is written and read whole, so a full buffer for each stream would be wasted.
             file = tempfile.TemporaryFile(buffering=64)  # noqa: SIM115
             file.write(self._body)

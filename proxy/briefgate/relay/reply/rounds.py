@@ -63,7 +63,7 @@ class Rounds:
     async def run(self) -> None:
         """Raises `Refusal` if the provider fails before the client has had any of the reply."""
         turn = self._turn
-        if turn.recorder or turn.events:
+        if turn.must_save:
             self._saving = asyncio.create_task(self._save())
         try:
             body: bytes | None = turn.take_body()
@@ -91,6 +91,8 @@ class Rounds:
             await self._saved()
             if turn.events:
                 turn.events.sent.close()
+            if turn.recorder and turn.recorder.record and not turn.recorder.is_stored:
+                await asyncio.shield(asyncio.to_thread(turn.save))  # The reply broke off.
             turn.trace.hidden_rounds = max(0, len(self._writer.rounds) - 1)
         if self._filter:
             await self._client.end()
@@ -100,7 +102,7 @@ class Rounds:
         await asyncio.to_thread(self._turn.save)
 
     async def _saved(self) -> None:
-        """The turn's record must exist before the client sees any of the reply."""
+        """What we added must be on record before the client sees any of the reply."""
         if self._saving:
             await asyncio.shield(self._saving)
 

@@ -32,12 +32,15 @@ class ReplyRecorder:
     record: Record | None = None
     """Without a record, only the provider's ids are stored."""
     governor: Governor | None = None
+    is_urgent: bool = False
+    """The request has something new, so its record cannot wait for the reply's."""
+    is_stored: bool = False
     _changes_in_hidden: Changes = field(default_factory=Changes)
 
     def store(self, failure: str, **changes: Any) -> None:
         """Save the record, with these fields changed. `failure` words the warning."""
         if self.record:
-            self.record = self.record._replace(**changes)
+            self.record, self.is_stored = self.record._replace(**changes), True
             with self.trace.shield(failure):
                 self.ledger.save(self.record)
 
@@ -120,6 +123,11 @@ class Turn:
         """The client sends its request again if the stream ends in a server error."""
         self.needs_text = False
         """The client asks the model again if a reply has neither words nor calls."""
+
+    @property
+    def must_save(self) -> bool:
+        is_urgent = self.recorder is not None and self.recorder.is_urgent
+        return is_urgent or (self.events is not None and self.events.sent.is_too_large)
 
     def save(self) -> None:
         """Do what can be done while the provider thinks. Does blocking I/O, and never raises."""

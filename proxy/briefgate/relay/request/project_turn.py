@@ -266,8 +266,9 @@ class ProjectTurn:
         if step.preface:
             turn.preface = step.preface.whole
         if record or (request.shared_account and turn.options.stores):
+            is_urgent = record is not None and not step.can_be_worked_out_again
             turn.recorder = ReplyRecorder(
-                self._ledger, turn.options, request, trace, record, governor
+                self._ledger, turn.options, request, trace, record, governor, is_urgent
             )
         if request.side or request.dry:
             return turn
