@@ -1,27 +1,30 @@
 """Finding a git checkout and its git folder, as gitrepository-layout(5) describes them."""
 
 import os
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 OUR_FOLDER = "briefgate"
 """This lies in the git folder, so it moves with the checkout. Git neither cleans nor clones it."""
 
 
+@lru_cache(maxsize=4096)
+def child(folder: Path, name: str) -> Path:
+    """Each request asks about the same few files, and making a path costs more than a `stat`."""
+    return folder / name
+
+
 def git_root(folder: Path) -> Path:
     """Return the checkout that holds `folder`, or `folder` itself if there is none."""
-    for path in (folder, *folder.parents):
-        if git_dir(path):
-            return path
-    return folder
+    return next(filter(git_dir, chain([folder], folder.parents)), folder)
 
 
 def git_dir(checkout: Path) -> Path | None:
-    entry = checkout / ".git"
-    if os.path.isdir(entry):  # noqa: PTH112 (it never raises)
-        # A sandbox may leave an empty `.git` behind, which git does not take for a repository.
-        if os.path.lexists(entry / "HEAD"):
-            return entry
-        return None
+    entry = child(checkout, ".git")
+    # A sandbox may leave an empty `.git` behind, which git does not take for a repository.
+    if os.path.lexists(child(entry, "HEAD")):
+        return entry
     return pointer_in(entry)
 
 
@@ -30,7 +33,7 @@ def common_dir(checkout: Path) -> Path | None:
     own = git_dir(checkout)
     if own is None:
         return None
-    return pointer_in(own / "commondir") or own
+    return pointer_in(child(own, "commondir")) or own
 
 
 def pointer_in(file: Path) -> Path | None:

@@ -6,9 +6,11 @@ Most calls do not run, so those tests use a folder without git, where reading th
 import shutil
 import sys
 import threading
+import time
 
 import pytest
 
+from briefgate.core.lru import MOMENT
 from tests.features.checks.conftest import sh
 from tests.support.gate import Gate
 from tests.support.programs import eventually
@@ -419,3 +421,18 @@ def test_commands_that_really_run_are_followed_across_restarts(gate, provider, s
     assert all("x.py:1 adds" in request.newest for request in provider.requests[-2:])
     assert other.say("Hello.").text == "Hello."
     assert outcomes(site, run(turn)) == [("no-requests", "mended", True)]
+
+
+def test_a_checks_file_that_appears_during_a_task_stops_the_first_write_under_it(site):
+    talk, folder = begin(site), site.root / "vendored"
+    site.provider.script(Call("Read", {"file_path": "README.md"}))
+    talk.say("Go on.")
+    folder.mkdir()
+    try:
+        (folder / "_CHECKS.yaml").write_text("- {name: no-eval, say: Parse it., forbid: eval}\n")
+        time.sleep(2 * MOMENT)
+        site.provider.script(write("vendored/a.py", "eval(x)\n"), "Oh.")
+        assert talk.answer().calls == []
+        assert "no-eval" in site.provider.last.newest
+    finally:
+        shutil.rmtree(folder)

@@ -239,6 +239,8 @@ class ChecksFeature(Feature):
         firings = []
         if self.concerns(call):
             firings = self._judge(call)
+        elif not (_may_write(call) or Mark.OPEN.keys(self.facts)):
+            return
         unheard = [each for each in firings if not self._was_reminded(each)]
         self._incidents.open(unheard, [call], found=False)
         self._incidents.close([each.check for each in firings], "overridden")

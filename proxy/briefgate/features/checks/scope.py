@@ -21,6 +21,7 @@ from briefgate.workspace.projects.folder_tree import checkout_of
 from briefgate.workspace.projects.tree import join
 
 PINNED, EDITED = "pinned:", "edited:"
+_ALL_PINNED = f"{PINNED}all"
 _LISTED, _WARNED = "listed:", "warned:"
 _MOST_PROBLEMS = 10
 
@@ -38,8 +39,11 @@ class Scope:
         """Look where the work is too, since the tree's index may lag behind."""
         paths = [self._place.working_folder, *_after(_LISTED, self._told), *self._pinned()]
         files = {file for path in paths for file in self._checks.above(path)}
-        if self.knows_all:
+        # Once all are pinned and every write is judged, a new file is found by the call under it.
+        if not (_ALL_PINNED in self._facts and _need_files(files)) and self.knows_all:
             files.update(self._checks.indexed())
+            if files:
+                self._facts[_ALL_PINNED] = "1"
         return files
 
     def reach(self, turn: NewTurn) -> None:
@@ -56,7 +60,7 @@ class Scope:
 
     @property
     def needs_files(self) -> bool:
-        return any(file.kinds - {"command", "tool"} for file in self.files)
+        return _need_files(self.files)
 
     def watches(self, tool: str) -> bool:
         return any(file.watching_tool(tool) for file in self.files)
@@ -144,6 +148,10 @@ class Scope:
         if data:
             self._facts[key] = data.decode("latin-1")
         return data
+
+
+def _need_files(files: Iterable[CheckFile]) -> bool:
+    return any(file.kinds - {"command", "tool"} for file in files)
 
 
 def _after(prefix: str, keys: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ An entry's key does not depend on its neighbours, and a status never shares an e
 text. So a small change to a document is a small addition to a conversation.
 """
 
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -310,7 +310,7 @@ class Views:
             # Todo lists alone are not worth five more tools.
             has_data=bool(browser) or any(reading.data(kind) is not None for kind in Kind),
             warning=reading.warning,
-            left_out=ChainMap(*(part.left_out for part in parts.values())),
+            left_out={key: x for part in parts.values() for key, x in part.left_out.items()},
             skipped=(*cuts, *(Skip("a workflow document", text) for text in reading.problems)),
         )
 

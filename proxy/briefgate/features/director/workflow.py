@@ -51,7 +51,8 @@ from briefgate.workspace.projects import Project, Projects
 _MAX_BYTES = 16 << 20
 _MAX_REASON = 2000
 _MAX_ANSWER = 100_000
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 1.0
+"""Readers look at the spec files themselves, so this only dates a version that nobody reads."""
 log = logging.getLogger("briefgate")
 
 

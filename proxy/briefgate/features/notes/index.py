@@ -90,6 +90,8 @@ def state_of(name: str) -> NoteState:
 
 class NoteIndex:
     def __init__(self) -> None:
+        self.serial = next(_serials)
+        """Caches know it by this number, so that they do not keep it alive."""
         self.versions: Mapping[str, object] = {}
         self.notes: dict[str, StoredNote] = {}
         """Notes that wait for review are kept apart, since one may share an id with these."""

@@ -44,6 +44,7 @@ class ProviderCall:
     """The reply stopped before its end, so its counts may be those of its start."""
     failed: bool = False
     """The provider ended its stream with an error."""
+    _costs: dict[Charge, Cost] = field(default_factory=dict)
 
     @property
     def served_by(self) -> str:
@@ -53,7 +54,10 @@ class ProviderCall:
     def price(self, charge: Charge) -> Cost:
         from briefgate.gateway.cost.prices import Tariff
 
-        return Tariff(self.model, self.prices, self.url, self.deployment).cost(charge)
+        if charge not in self._costs:
+            tariff = Tariff(self.model, self.prices, self.url, self.deployment)
+            self._costs[charge] = tariff.cost(charge)
+        return self._costs[charge]
 
     @property
     def usage(self) -> Usage:

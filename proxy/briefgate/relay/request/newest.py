@@ -171,11 +171,13 @@ def _typed(items: list[_Item], place: Place) -> str:
     """Read back to the last reply, result or summary. What stands before those is not new."""
     texts: list[str] = []
     for item in (item for item in reversed(items) if item.role != "system"):
-        words = place.agent.typed(*(block.text for block in item.blocks if block.kind == "text"))
         # Text beside a result is a tool's or a hook's, unless the person interrupted the call.
         results = [block for block in item.blocks if block.kind == "result"]
         has_run = bool(results) and not results[-1].is_error
-        if place.is_sub_agent or item.role == "assistant" or has_run or not words:
+        if place.is_sub_agent or item.role == "assistant" or has_run:
+            break
+        words = place.agent.typed(*(block.text for block in item.blocks if block.kind == "text"))
+        if not words:
             break
         texts.insert(0, words)
     return "\n".join(texts)

@@ -7,7 +7,7 @@ and opening the repository with a library or with git costs ten to a hundred tim
 import re
 from pathlib import Path
 
-from briefgate.core.git import OUR_FOLDER, common_dir, first_line, git_dir, pointer_in
+from briefgate.core.git import OUR_FOLDER, child, common_dir, first_line, git_dir, pointer_in
 from briefgate.core.lru import LRU, expiring
 from briefgate.workspace.projects.disk import list_folder, stamp
 from briefgate.workspace.projects.git import GitFailed, in_time, run_git
@@ -52,7 +52,7 @@ def branch_of(checkout: Path) -> str:
     own = git_dir(checkout)
     if not own:
         return ""
-    head = first_line(own / "HEAD").removeprefix("ref: ")
+    head = first_line(child(own, "HEAD")).removeprefix("ref: ")
     if head == _REFTABLE_HEAD:
         head = _ask(own, "symbolic-ref", "HEAD") or ""
     return head.removeprefix("refs/heads/") if head.startswith("refs/heads/") else ""
@@ -70,7 +70,7 @@ class Refs:
         self.default_branch = expiring(self._default_branch, 1, 2)
 
     def _head(self) -> str:
-        head = first_line(self._own / "HEAD").removeprefix("ref: ")
+        head = first_line(child(self._own, "HEAD")).removeprefix("ref: ")
         if head == _REFTABLE_HEAD:
             return self._read("HEAD")
         return head if _ID.fullmatch(head) else self._read(head)
@@ -88,7 +88,7 @@ class Refs:
     def _read(self, ref: str) -> str:
         if _NOT_A_BRANCH.search(ref) or not ref.startswith(("refs/", "HEAD")):
             return ""
-        loose = first_line(self._common / ref)
+        loose = first_line(child(self._common, ref))
         if _ID.fullmatch(loose):
             return loose
         tables = (self._common / "packed-refs", self._common / "reftable", self._own / "reftable")

@@ -198,7 +198,7 @@ class FolderProject(Project):
         return roots
 
     def _find_nested(self, root: Path) -> list[str]:
-        others = (each for each in self._find_roots() if root in each.parents)
+        others = (each for each in self._find_roots() if each != root and root in each.parents)
         return [normal(each.relative_to(root).as_posix()) for each in others]
 
     def _find_holder(self, directory: str) -> tuple[Path, Frame] | None:

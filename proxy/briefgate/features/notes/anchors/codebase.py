@@ -3,7 +3,7 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -248,6 +248,11 @@ class Shelf:
         self.books = [own, *others]
         if code:
             self.books.append(Book(SHARED, code.committed.index))
+
+    def version(self) -> Hashable:
+        """While this is the same, so is the `newest` copy of each note."""
+        history = self.code and self.code.history
+        return *(book.index.serial for book in self.books), history and history.tip
 
     def open_to(self, *, across: bool) -> list[Book]:
         """Personal and committed notes belong to no workflow, so a reader always has them."""

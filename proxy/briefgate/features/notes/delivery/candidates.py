@@ -109,10 +109,11 @@ class Scope:
     @cached_property
     def short_names(self) -> dict[str, str]:
         """A model that names a component often calls src/auth just `auth`."""
-        names = self.places
-        if self.book.index.bare_components:
-            names = {basename(place): path for place, path in names.items()} | names
-        return {name: path for name, path in names.items() if not self.book.manifest.get(name)}
+        wanted, manifest = self.book.index.bare_components, self.book.manifest
+        if not wanted:
+            return {}
+        names = {basename(place): path for place, path in self.places.items()} | self.places
+        return {name: names[name] for name in wanted.intersection(names) if not manifest.get(name)}
 
     @cached_property
     def components(self) -> list[str]:
@@ -170,7 +171,7 @@ class Scope:
                 is_exact = place == path or place in self.survey.former_names.get(path, ())
                 reason = Reason.FILE if is_exact and path in referred else Reason.AROUND
                 yield from self._untold(index.find(By.FILE, place), path in referred, reason, path)
-        for name in sorted(index.bare_components.intersection(self.short_names)):
+        for name in sorted(self.short_names):
             path, found = self.short_names[name], index.find(By.ONLY_COMPONENT, name)
             yield from self._untold(found, path in referred, Reason.AROUND, path)
         for name in self.declared:
@@ -202,7 +203,7 @@ class Scope:
         ids: set[str] = set()
         for place in index.paths.intersection(self.places):
             ids |= of_kind & index.ids(By.FILE, place)
-        for name in index.bare_components.intersection(self.short_names) | self.unplaced:
+        for name in self.unplaced.union(self.short_names):
             ids |= of_kind & index.ids(By.ONLY_COMPONENT, name)
         for name in self.declared + self.dependencies:
             ids |= of_kind & index.ids(By.COMPONENT, name)

@@ -1,10 +1,11 @@
 """What one turn is told: corrections first, then the candidates that hold, by rank, as they fit."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from briefgate.core.lru import LRU
 from briefgate.core.redaction import Redactor
 from briefgate.core.values import Entry
 from briefgate.features.notes.anchors.codebase import Book, Copy, Shelf, Standing
@@ -30,6 +31,8 @@ _MOST_SUMMARIES = 2
 _MOST_CHECKED = 300
 _ROOM_TO_SAY_MORE = 160
 _SHOWN_FIRST = {NoteKind.BLOCKER: 0, NoteKind.HANDOFF: 1, NoteKind.SUMMARY: 2}
+# For each version of a shelf, the notes that need no second look, with their gists.
+_STEADY: LRU[Hashable, dict[str, tuple[str, ...]]] = LRU(256)
 
 
 @dataclass
@@ -85,7 +88,9 @@ class Selection:
     def _follow_up(self) -> Iterator[Candidate]:
         """Say what became of the notes that were told, and bring what took their place."""
         delivery = self._delivery
-        for note_id in sorted(self._told):
+        steady = _STEADY.setdefault(self._shelf.version(), dict) if self._told else {}
+        self._gists.update(steady[each] for each in self._told if each in steady)
+        for note_id in sorted(self._told.difference(steady)):
             key, found = KEY + note_id, self._shelf.newest(note_id)
             if found and self._holds(*found):
                 stored = found.stored
@@ -93,6 +98,8 @@ class Selection:
                 if stored.details:  # A person may have edited these since.
                     entry = self._wording.note(stored, stored.note.files or ())
                     delivery.entries += self._fitting([clipped(entry, self._longest)])
+                elif stored.in_force:
+                    steady[note_id] = gist(stored.note.text)
             elif self._recipient.for_write:
                 continue
             elif found:
