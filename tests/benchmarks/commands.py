@@ -142,6 +142,7 @@ def make_project(source, root):
     for path in files[:: max(1, len(files) // BRIEFS)]:
         (root / path).with_name("_CONTEXT.md").write_text(f"Keep `{path}` free of I/O.\n")
     (root / "_CHECKS.yaml").write_text(checks() + "- {name: all, forbid: banned, say: Drop it.}\n")
+    time.sleep(1)  # Git reads a file again each time if it is as young as the index.
     git(root, "add", "--all")
     git(root, "commit", "--quiet", "--message=Add briefs and checks")
     stage_changes(root, files[:STAGED])
