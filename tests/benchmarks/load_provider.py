@@ -23,6 +23,8 @@ class Pace(NamedTuple):
 MODELS = {
     # A millisecond apart, so that a proxy gets each chunk by itself.
     "paced": Pace(0.02, 300, 0.001),
+    # Its calls edit a file. Only Messages has it.
+    "editing": Pace(0.02, 300, 0.001),
     "real": Pace(1.0, 300, 0.02),
     "short": Pace(0, 3, 0.001),
     # After its chunk, nothing comes until the client leaves.
@@ -82,13 +84,17 @@ class Messages:
         delta = {"type": "text_delta", "text": text}
         return self.event("content_block_delta", index=0, delta=delta)
 
+    def call(self, number):
+        return "Read", arguments(number)
+
     def ending(self, number):
         if number % 10 == 0:
             last = self.text(update(number)) + self.event("content_block_stop", index=0)
             reason = "end_turn"
         else:
-            call = {"type": "tool_use", "id": f"call_{number}", "name": "Read", "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": arguments(number)}
+            name, given = self.call(number)
+            call = {"type": "tool_use", "id": f"call_{number}", "name": name, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": given}
             last = (
                 self.event("content_block_stop", index=0)
                 + self.event("content_block_start", index=1, content_block=call)
@@ -99,6 +105,12 @@ class Messages:
         usage = {"output_tokens": 300}
         last += self.event("message_delta", delta={"stop_reason": reason}, usage=usage)
         return last + self.event("message_stop")
+
+
+class Editing(Messages):
+    def call(self, number):
+        change = {"old_string": "", "new_string": f"step_{number} = 1"}
+        return "Edit", json.dumps({"file_path": f"src/part{number % 3}/code.py"} | change)
 
 
 class Responses(Messages):
@@ -131,6 +143,7 @@ class Responses(Messages):
 
 
 DIALECTS = {b"completions": Chat(), b"messages": Messages(), b"responses": Responses()}
+EDITING = Editing()
 
 
 async def serve(reader, writer):
@@ -143,6 +156,8 @@ async def serve(reader, writer):
             turn = int(body[body.rfind(b"turn #") + 6 :][:12].partition(b".")[0])
             del body
             pace = MODELS[model]
+            if model == "editing":
+                dialect = EDITING
             await asyncio.to_thread(time.sleep, pace.wait)  # the loop's timers are too coarse
             writer.write(HEAD + dialect.opening)
             for word in dialect.words[: pace.chunks - 1]:

@@ -29,7 +29,7 @@ from tests.benchmarks.workload import (
     make_busy_project,
 )
 from tests.support.postgres import Postgres
-from tests.support.programs import REPOSITORY
+from tests.support.programs import REPOSITORY, git
 
 LITELLM = "litellm[proxy]==1.114.1"
 # The proxy pins a version of this plug-in that not every index has. None of its features is on.
@@ -48,10 +48,10 @@ def converse(running, direct, new_agent, turns):
     for _ in range(turns // 5):
         for name, agent in agents.items():
             process = running.get(name, direct)
-            before = process.cpu
+            before = process.cpu_with_git
             waits[name] += [agent.step() * 1000 for _ in range(5)]
             time.sleep(0.3)  # what a proxy does after its replies counts too
-            cpu[name] += (process.cpu - before) * 1000
+            cpu[name] += (process.cpu_with_git - before) * 1000
     median = {name: statistics.median(each) for name, each in waits.items()}
     return (
         {name: cpu[name] / len(waits[name]) for name in running},
@@ -91,6 +91,19 @@ def usual_turn(starts, provider, root, turns, agent):
         cpu, wait = converse(started(stack, starts), provider, usual, turns)
     yield "CPU, 400 KB request, 300-chunk reply (ms)", cpu
     yield "Added time to first byte, same (ms)", wait
+
+
+def other_turns(starts, provider, root, turns):
+    """These are in Messages, where the Rust gateway can be compared."""
+    git(root, "add", "--all")
+    git(root, "commit", "--quiet", "--message", "Begin")
+    kinds = {"4 MB request": ("paced", 3_600_000), "each turn edits a file": ("editing", 360_000)}
+    for kind, (model, size) in kinds.items():
+        with ExitStack() as stack:
+            agent = partial(MessagesAgent, root=root, model=model, size=size)
+            cpu, wait = converse(started(stack, starts), provider, agent, turns // 2)
+        yield f"CPU, {kind} (ms)", cpu
+        yield "Added time to first byte, same (ms)", wait
 
 
 def extremes(starts, provider, root, turns):
@@ -141,6 +154,8 @@ def measure(folder, litellm, turns, only):
             rows = usual_turn(starts, provider, root, turns, AGENTS[dialect])
             if dialect == "Chat" and not only:
                 rows = chain(rows, extremes(starts, provider, root, turns))
+            if dialect == "Messages" and not only:
+                rows = chain(rows, other_turns(starts, provider, root, turns))
             report(dialect, starts, rows)
 
 

@@ -71,6 +71,12 @@ class Process:
         return sum(time.clock_gettime((~pid << 3) | 2) for pid in family(self._process.pid))
 
     @property
+    def cpu_with_git(self):
+        """Children that have ended count too. Their time is known only to a hundredth."""
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return self.cpu + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    @property
     def megabytes(self):
         statuses = [Path(f"/proc/{pid}/status").read_text() for pid in family(self._process.pid)]
         return sum(int(re.search(r"VmRSS:\s+(\d+)", each)[1]) for each in statuses) / 1024

@@ -85,7 +85,7 @@ class Agent:
 
     def __init__(self, port, root, model, size, result=2000):
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=300)
-        self.turn, self.result, self.messages = 0, result, []
+        self.root, self.turn, self.result, self.messages = root, 0, result, []
         self.name = secrets.token_hex(4)
         fields = self.begin(f"Working directory: {root}\n" + "Be careful. " * 800)
         self.head = json.dumps({"model": model, "stream": True, **fields})[:-1].encode()
@@ -181,6 +181,10 @@ class MessagesAgent(Agent):
 
     def add_call(self, text, call_id, arguments, result):
         call = {"type": "tool_use", "id": call_id, "name": "Read", "input": arguments}
+        if "new_string" in arguments:
+            call["name"] = "Edit"
+            with (self.root / arguments["file_path"]).open("a") as file:
+                file.write(f"{arguments['new_string']}\n")
         self.add(role="assistant", content=[{"type": "text", "text": text}, call])
         answer = {"type": "tool_result", "tool_use_id": call_id, "content": result}
         self.add(role="user", content=[answer])
