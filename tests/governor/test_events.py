@@ -116,7 +116,7 @@ def test_guidance_comes_once_and_only_to_an_agent_at_work():
 def test_all_that_stands_in_a_calls_way_is_told_at_once_and_a_hold_only_once():
     both = governor(Holds, Refuses)
     stop, advice = both.on_call(ToolCall("rm", "a.py", None))
-    assert (stop.reason, advice.reports) == ("forbidden", "Refused.\n\nHeld.")
+    assert (stop.reason, advice.reports) == ("forbidden", "Refused.")
     assert advice.instructions == "Never.\n\nMind a.py."
     assert both.on_call(ToolCall("write", "a.py", None)) == Advice()
     assert both.commit().work == ()

@@ -158,10 +158,13 @@ class Governor:
         """
         warnings = len(self.place.trace.warnings)
         advice = Advice()
-        given = []
+        given: list[Stop] = []
         for feature, stop in self._stops(call):
             with self._shield(feature, "answering a call"):
-                advice.add(stop.respond())
+                said = stop.respond()
+                if given and stop.held_writes:  # A refused call is not one to be repeated.
+                    said.outcomes = []
+                advice.add(said)
                 given.append(stop)
                 if stop.held_writes:
                     advice.add(self._advise_on_writes(stop, call))

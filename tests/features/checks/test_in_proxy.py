@@ -147,6 +147,8 @@ def test_one_round_brings_both_the_brief_and_the_broken_check(site):
     assert talk.say("Go.").calls == [write("src/api/x.py")]
     assert API_BRIEF in site.provider.last.newest
     assert "adds `import requests`" in site.provider.last.newest
+    assert site.provider.last.newest.count("Not run") == 1
+    assert "then repeat the call" not in site.provider.last.newest
 
 
 def test_a_model_that_insists_ends_the_reply_with_words_for_the_person(site, dialect, stream):
