@@ -23,6 +23,14 @@ _PAGE = 32
 _PAGES = 1500
 """These hold a hundred histories of 400 items. Past that, some values are computed again."""
 _SINGLES = 3000
+void_until = 0.0
+"""An answer that would expire by this time is not reused."""
+
+
+def read_afresh() -> None:
+    """Drop the answers that are reused for a MOMENT. A write must not rest on one of them."""
+    global void_until
+    void_until = time.monotonic() + MOMENT
 
 
 def _new_slot(*_: Any, **__: Any) -> list[Any]:
@@ -42,7 +50,7 @@ def expiring(compute: Callable[P, V], capacity: int, seconds: float = MOMENT) ->
             slots.cache_clear()
             next_sweep = now + _SWEEP_SECONDS
         slot = slots(*arguments, **options)
-        if now >= slot[0]:
+        if now >= slot[0] or void_until >= slot[0]:
             slot[1] = compute(*arguments, **options)
             slot[0] = time.monotonic() + seconds
         value: V = slot[1]

@@ -186,6 +186,20 @@ def test_promotion_refuses_to_switch_a_brief_off_or_to_leave_a_branch(gate, shop
     assert git(shop, "status", "--porcelain") == ""
 
 
+def test_a_change_to_notes_goes_by_the_branch_of_that_moment(gate, shop):
+    url, login = gate().url + LOCAL, "src/auth/login.py"
+    git(shop, "switch", "--quiet", "--create", "salts")
+    (shop / login).write_text("SALT = 1\n")
+    git(shop, "commit", "--quiet", "--all", "--message=Salt")
+    update = {"decisions": [{"text": "It is salted", "files": [login]}]}
+    [note_id] = http.post(url, json=update, headers={"x-briefgate-ref": "salts"}).json()["ids"]
+    for _ in range(3):  # The server has just read the old branch.
+        git(shop, "switch", "--quiet", "salts")
+        eventually(lambda: http.get(f"{url}/{note_id}/promote").status_code == 200)
+        git(shop, "switch", "--quiet", "main")
+        assert "only on salts" in http.post(f"{url}/{note_id}/promote").text
+
+
 def test_a_gateway_reads_the_live_files_that_an_earlier_release_committed(gate, shop):
     (shop / ".briefgate/default").mkdir(parents=True)
     (shop / ".briefgate/default/DECISIONS.md").write_text("# Decisions\n- Use cursors\n")

@@ -17,6 +17,7 @@ from starlette.routing import Route
 
 from briefgate.config.documents import naming_the_field
 from briefgate.core.errors import InvalidInput, Refusal
+from briefgate.core.lru import read_afresh
 from briefgate.core.queues import in_turn
 from briefgate.core.text import storable
 from briefgate.core.values import DEFAULT, Actor, check_workflow_name
@@ -184,6 +185,7 @@ def endpoint(handler: Callable[[Call], Any], *, limited_as_model_request: bool =
         with closing(Room(services.body_memory)) as room:
             call.body = (await read_body(request.receive, request.headers, limit, room)).content
             if request.method not in ("GET", "HEAD") and "workflow" in request.path_params:
+                read_afresh()
                 result = await in_turn(request.path_params["project"], lambda: handler(call))
             else:
                 result = await run_in_threadpool(handler, call)

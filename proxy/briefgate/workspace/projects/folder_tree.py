@@ -17,6 +17,7 @@ from pathlib import Path
 from cachetools import TTLCache
 
 from briefgate.config.formats import Formats
+from briefgate.core import lru
 from briefgate.core.git import git_dir, git_root
 from briefgate.core.lru import LRU, MOMENT
 from briefgate.workspace.projects.disk import FileCache, Stamp, inside, list_folder, stamp
@@ -224,7 +225,7 @@ class FolderTree(ProjectTree):
 
     def _list(self, path: str, node: TreeNode) -> Listing | None:
         expires, old_stamp, listing = self._listings.get(path) or (0, None, None)
-        if time.monotonic() < expires or (expires and self.is_frozen):
+        if time.monotonic() < expires > lru.void_until or (expires and self.is_frozen):
             return listing
         new_stamp = stamp(node.handle)
         if self._ignores.closes(path):
