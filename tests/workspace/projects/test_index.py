@@ -33,6 +33,14 @@ def test_the_list_of_folders_has_an_edit_at_once_and_agrees_with_a_walk(tree, sh
     eventually(lambda: list(tree.walk()) == list(listed.items()))
 
 
+def test_the_list_of_folders_follows_gits_own_exclude_file(tree, shop):
+    assert "src/api" in dict(tree.folders())
+    write(shop, {".git/info/exclude": "api/\n"})
+    assert "src/api" not in dict(tree.folders())
+    write(shop, {".git/info/exclude": "# None.\n"})
+    assert "handlers.py" in dict(tree.folders())["src/api"]
+
+
 def names_become(named, name, *paths):
     eventually(lambda: sorted(named(name)) == list(paths))
 

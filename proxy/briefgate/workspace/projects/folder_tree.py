@@ -69,19 +69,23 @@ class Index:
         self._ignores, self._watcher = ignores, watcher
         self._version = 0
         self.top = _Folder("", root)
-        self._worktrees: list[str] = []
+        self._top_rules: object = None
+        """The worktrees and git's own list, which leave folders out as a `.gitignore` does."""
         self.names = Names()
         self.is_built = self.is_full = False
         self.fresh_until, self.trusted_until = 0.0, math.inf
 
     def refresh(self, *, thorough: bool = False) -> None:
         """Read the folders that have changed. Unless it is watched, each other costs a `stat`."""
-        started, worktrees = time.thread_time(), self._ignores.worktrees()
+        started = time.thread_time()
+        top_rules = self._ignores.worktrees(), self._ignores.read(".git/info/exclude")
+        if top_rules != self._top_rules:
+            self._ignores.forget()
         touched = self._touched(thorough)
         on_the_way = {folder for path in touched or () for folder in lineage(path)}
         # The walk is breadth first, so that the limit cuts off the deepest folders.
-        pending = deque([(self.top, worktrees != self._worktrees)])
-        self._worktrees = worktrees
+        pending = deque([(self.top, top_rules != self._top_rules)])
+        self._top_rules = top_rules
         while pending:
             folder, rules_changed = pending.popleft()
             if self.names.count >= MAX_NAMES and not folder.names:
