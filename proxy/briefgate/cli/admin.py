@@ -10,7 +10,7 @@ from urllib.parse import quote
 import click
 
 from briefgate.cli.api import Command, Target, connection_options
-from briefgate.cli.terminal import json_option, say_json
+from briefgate.cli.terminal import json_option, say_json, warn
 from briefgate.core.text import in_dollars, seconds_in
 
 _LIMIT = click.IntRange(min=1)
@@ -77,8 +77,7 @@ def create(target: Target, projects: tuple[str, ...], all_projects: bool, **want
         click.echo(f"It expires on {_day(key['expires'], '%Y-%m-%d at %H:%M')}.", err=True)
     if wanted["budget"] is not None:
         click.echo(f"{key['user']} may spend {in_dollars(wanted['budget'])} a month.", err=True)
-    for warning in key["warnings"]:
-        click.echo(f"Warning: {warning}", err=True)
+    warn(*key["warnings"])
 
 
 @keys.command("list")
@@ -209,5 +208,4 @@ def forget(target: Target, kind: str, name: str, yes: bool) -> None:
     done = target.api.json("POST", "/forget", {"kind": kind, "name": name})
     counts = ", ".join(f"{what}: {count}" for what, count in done["removed"].items())
     click.echo(f"Forgot the {kind} {name}. Removed {counts}.")
-    for warning in done["warnings"]:
-        click.echo(f"Warning: {warning}", err=True)
+    warn(*done["warnings"])

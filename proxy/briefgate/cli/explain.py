@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 import click
 
 from briefgate.cli.api import Api, Target, target_options
-from briefgate.cli.terminal import count, json_option, say, say_json
+from briefgate.cli.terminal import count, json_option, say, say_json, warn
 from briefgate.core.errors import InvalidInput
 from briefgate.core.hosts import login_name
 from briefgate.core.text import one_line
@@ -52,8 +52,7 @@ def command(
         say(answer["trace"]["preface"])
     else:
         remarks = (remark for each in answer for remark in each["remarks"] + each["notes_lost"])
-        for remark in dict.fromkeys(remarks):
-            say(remark, fg="yellow", err=True)
+        warn(*dict.fromkeys(remarks), lead="")
         for each in answer:
             _show(each)
 

@@ -27,6 +27,11 @@ def say(text: str = "", **style: Any) -> None:
     click.secho(printable(text), **style)
 
 
+def warn(*texts: str, lead: str = "Warning: ") -> None:
+    for text in texts:
+        say(lead + text, fg="yellow", err=True)
+
+
 def tell(line: str) -> None:
     """Print a line of briefgate's own on a terminal that another program shares."""
     say(f"briefgate: {line}", err=True)

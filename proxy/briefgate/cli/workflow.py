@@ -7,7 +7,7 @@ from urllib.parse import quote
 import click
 
 from briefgate.cli.api import Api, Target, target_options
-from briefgate.cli.terminal import json_option, say, say_json
+from briefgate.cli.terminal import json_option, say, say_json, warn
 from briefgate.core.text import one_line
 from briefgate.features.director.shapes import Kind
 from briefgate.features.director.spec_files import parse_spec
@@ -47,8 +47,7 @@ def show(
         raise click.UsageError("--version needs `plan` or `description`.")
     if (span or node_type) and kind != "nodes":
         raise click.UsageError("--range and --type need `nodes`.")
-    for problem in target.api.json("GET", target.api.workflow_path)["problems"]:
-        say(f"Warning: {problem}", err=True)
+    warn(*target.api.json("GET", target.api.workflow_path)["problems"])
     if kind:
         given = {"version": version, "range": span, "type": node_type}
         query = {name: value for name, value in given.items() if value}

@@ -68,7 +68,7 @@ def _of_notes(workspace: Workspace, notebooks: Notebooks) -> tuple[list[str], li
         try:
             notebook = notebooks.get(project, workflow)
             faults.append(notebook.read().problem)
-            faults += notebook.index().problems.values()
+            faults += notebook.book().index.problems.values()
         except BriefgateError as error:
             faults.append(str(error))
             continue

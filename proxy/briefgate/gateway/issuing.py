@@ -50,9 +50,12 @@ class Application(Struct, frozen=True, forbid_unknown_fields=True):
     """The budget covers all of the user's keys. None leaves it as it is."""
 
 
-class Budget(Struct, frozen=True, forbid_unknown_fields=True):
+class Subject(Struct, frozen=True, forbid_unknown_fields=True):
     kind: Literal["user", "project"]
     name: str
+
+
+class Budget(Subject, frozen=True):
     budget: Dollars | None
 
 

@@ -158,7 +158,7 @@ def build_app(loaded: LoadedSettings) -> Starlette:
     app = Starlette(
         routes=routes,
         middleware=[Middleware(Admission, services)],
-        exception_handlers={BriefgateError: _failed, HTTPException: _no_route},
+        exception_handlers={BriefgateError: _failed, HTTPException: _failed},
         lifespan=lambda _: _running(services, loaded),
     )
     app.state.services = services
@@ -186,13 +186,10 @@ async def _readiness(request: Request) -> Response:
 
 def _failed(request: Request, error: Any) -> Response:
     if is_dashboard(request.scope):
-        return error_page(Call(request), error.status, str(error))
-    return error_reply(request, error)
-
-
-def _no_route(request: Request, error: Any) -> Response:
-    if is_dashboard(request.scope) and "text/html" in request.headers.get("accept", ""):
-        return error_page(Call(request), error.status_code, "The dashboard has no such page.")
+        if isinstance(error, BriefgateError):
+            return error_page(Call(request), error.status, str(error))
+        if "text/html" in request.headers.get("accept", ""):
+            return error_page(Call(request), error.status_code, "The dashboard has no such page.")
     return error_reply(request, error)
 
 

@@ -24,7 +24,7 @@ def save(notebook, actor=ONE, work=(), **update):
 
 
 def holding(notebook):
-    return sorted(each.note.text for each in notebook.index().notes.values() if each.in_force)
+    return sorted(each.note.text for each in notebook.book().index.notes.values() if each.in_force)
 
 
 @pytest.mark.parametrize("name", ["{id}", "[{id}]", "use OFFSET-pagination!", "offset pagination"])
@@ -146,7 +146,7 @@ def test_accepting_in_any_order_leaves_the_newest_state(tmp_path, history):
         assert holding(notebook) == ["Already there"]
         for note_id in (each for position in order for each in waiting[position]):
             Curation(notebook, note_id).accept()
-        assert (holding(notebook), notebook.index().pending) == (expected, {}), order
+        assert (holding(notebook), notebook.book().index.pending) == (expected, {}), order
         assert listing.overview(notebook)["status"] == "IN_PROGRESS", order
 
 

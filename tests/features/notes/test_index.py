@@ -16,7 +16,7 @@ KEYS = [(By.KIND, "discovery"), (By.COMPONENT, "src"), *((By.FILE, path) for pat
 def test_an_index_that_is_kept_up_to_date_finds_what_a_new_one_does(notebook, seed):
     chance = random.Random(seed)
     for step in range(25):
-        earlier = notebook.index()
+        earlier = notebook.book().index
         found_earlier = [earlier.find(*key) for key in KEYS]
         if (held := found_earlier[0]) and chance.random() < 0.4:
             Curation(notebook, chance.choice(held).note.id).retract(reviewed=True)
@@ -25,7 +25,7 @@ def test_an_index_that_is_kept_up_to_date_finds_what_a_new_one_does(notebook, se
             work = [Work(chance.choice(PATHS), "src", True)]
             record(notebook, ContextUpdate(discoveries=facts), work=work)
 
-        index, reader = notebook.index(), notebook.read(fresh=True)
+        index, reader = notebook.book().index, notebook.read(fresh=True)
         new = NoteIndex().updated(reader.document, reader.files.versions)
         for key in KEYS:
             found = index.find(*key)

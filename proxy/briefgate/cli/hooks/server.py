@@ -48,6 +48,7 @@ from briefgate.governor.state import State, Work
 from briefgate.services import Services, load_rules
 from briefgate.store.forgetting import expire
 from briefgate.workspace.projects import Origin
+from briefgate.workspace.projects.disk import write_whole
 from briefgate_hook import OF_A_PROCESS, variables
 
 _IDLE_SECONDS = 600
@@ -102,9 +103,7 @@ class HookService:
                 reply.notices = []
             reply.last_words += sorted(set(trace.warnings) - followed.warnings)
             followed.warnings.update(trace.warnings)
-            draft = file.with_suffix(".draft")
-            draft.write_bytes(msgspec.json.encode(followed))
-            draft.replace(file)
+            write_whole(file, msgspec.json.encode(followed))
         if event.kind != "turn":
             trace.seconds = trace.added_seconds = time.time() - trace.started
             services.observer.recorder.add(trace, "")

@@ -15,7 +15,7 @@ from briefgate.cli.api import open_checkout, settings_options
 from briefgate.cli.replay.logs import Logs, project_logs
 from briefgate.cli.replay.player import play
 from briefgate.cli.templates import program, render, show
-from briefgate.cli.terminal import json_option, say, say_json
+from briefgate.cli.terminal import json_option, say, say_json, warn
 from briefgate.config.loader import REPOSITORY_FILE, Flags
 from briefgate.core.errors import Forbidden, Unavailable
 from briefgate.features.briefs.audit import brief_name, formats_found, wants_brief
@@ -185,8 +185,7 @@ def command(flags: Flags, prompt: bool, as_json: bool) -> None:
             raise Unavailable(f"{name} cannot be made: {error.strerror}.") from None
     purpose, step = _next_step(setup)
     if not as_json:
-        for fault in faults:
-            say(fault, fg="yellow", err=True)
+        warn(*faults, lead="")
         show("init/report.jinja", setup=setup, config=config, purpose=purpose, next_command=step)
         return
     say_json(

@@ -16,7 +16,7 @@ from briefgate.cli.api import open_checkout, settings_options
 from briefgate.cli.replay.logs import chosen_logs
 from briefgate.cli.replay.readers import LogEvent, LoggedCall, LoggedReply, LogPlace
 from briefgate.cli.templates import render
-from briefgate.cli.terminal import json_option, printable, say, say_json
+from briefgate.cli.terminal import json_option, printable, say, say_json, warn
 from briefgate.config.agents import Agent
 from briefgate.config.loader import Flags
 from briefgate.core.redaction import Redactor
@@ -170,8 +170,7 @@ def command(flags: Flags, logs: tuple[Path, ...], tokens: int, as_json: bool) ->
         for reader, events in chosen:
             digest.read(services.agents.identify({}, reader.agent), events)
         mask = masker(services.redactor, project.home, digest.folders)
-    for warning in chosen.warnings:
-        say(warning, fg="yellow", err=True)
+    warn(*chosen.warnings, lead="")
     if not chosen.opened:
         raise SystemExit(1)
     remarks = sorted(digest.remarks, key=lambda each: (each.place.time, each.place.line))

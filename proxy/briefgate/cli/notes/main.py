@@ -9,7 +9,7 @@ import click
 
 from briefgate.cli.api import Api, Target, target_options
 from briefgate.cli.notes import local_files
-from briefgate.cli.terminal import json_option, printable, say, say_json
+from briefgate.cli.terminal import json_option, printable, say, say_json, warn
 from briefgate.core.errors import InvalidInput
 from briefgate.core.text import one_line
 from briefgate.features.notes import listing
@@ -121,8 +121,7 @@ def add(
     update = update_of(" ".join(text), kind, files, replaces, personal, component)
     query, headers = {**api.whereabouts(), "path": files}, {"x-briefgate-ref": quote(branch)}
     recorded = api.json("POST", _notes(api), update, params=query, headers=headers)
-    for warning in recorded["warnings"] + recorded["refused"]:
-        _warn(warning)
+    warn(*recorded["warnings"], *recorded["refused"])
     if not recorded["ids"]:
         click.echo("Nothing added: that is already noted, or says nothing.")
         return
@@ -277,10 +276,6 @@ command.add_command(local_files.pull_notes)
 command.add_command(local_files.merge)
 
 
-def _warn(text: str) -> None:
-    say(f"Warning: {text}", err=True)
-
-
 def _notes(api: Api) -> str:
     return f"{api.workflow_path}/notes"
 
@@ -308,8 +303,7 @@ def _overview(api: Api, **query: Any) -> Any:
 
 def _list(target: Target, **query: object) -> Any:
     overview = _overview(target.api, **query)
-    for problem in overview["problems"]:
-        _warn(problem)
+    warn(*overview["problems"])
     return overview
 
 
@@ -326,11 +320,11 @@ def _locate(api: Api, typed: str) -> str:
     for each in readings:
         if each["known"]:
             if not each["path"]:
-                _warn("The note is for everyone.")
+                warn("The note is for everyone.")
             return str(each["path"])
     for each in readings:
         if each["folder_exists"] and (each["component"] or Path(each["path"]).suffix):
-            _warn(f"{each['path']} does not exist yet.")
+            warn(f"{each['path']} does not exist yet.")
             return str(each["path"])
     raise InvalidInput(
         f"--path {typed} matches nothing, from this folder or from the project's root, "

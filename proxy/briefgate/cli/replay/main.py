@@ -14,7 +14,7 @@ from briefgate.cli.check import open_repository
 from briefgate.cli.replay.logs import chosen_logs
 from briefgate.cli.replay.player import play
 from briefgate.cli.templates import show
-from briefgate.cli.terminal import count, json_option, say, say_json
+from briefgate.cli.terminal import count, json_option, say, say_json, warn
 from briefgate.config.loader import Flags
 from briefgate.core.errors import InvalidInput
 from briefgate.core.text import one_line
@@ -67,8 +67,7 @@ def command(
         )
     if not report.logs:
         report.warnings.append("`briefgate replay --commits 300` needs no logs.")
-    for warning in report.warnings:
-        say(warning, fg="yellow", err=True)
+    warn(*report.warnings, lead="")
     if as_json:
         say_json(asdict(report))
     elif report.logs:
@@ -114,8 +113,7 @@ def replay_commits(project: FolderProject, number: int, *, examples: int, as_jso
     if as_json:
         say_json(report)
         return
-    for warning in report["warnings"]:
-        say(warning, fg="yellow", err=True)
+    warn(*report["warnings"], lead="")
     say(f"Judged {count(report['commits'], 'commit')} by today's checks.")
     for tried in report["checks"]:
         found = tried["firings"]

@@ -169,7 +169,7 @@ class NotesFeature(Feature):
             return
         self._trace(delivery, turn)
         advice.entries.tell(delivery.entries, self.told)
-        if losses and not notebook.index().documents:
+        if losses and not notebook.book().index.documents:
             return  # Notes that were swept away with their files are not wrong.
         for key, line in delivery.withdrawn.items():
             self.told.pop(key, "")

@@ -80,7 +80,7 @@ class ContextManager:
         listed = reader.manifest.get(component)
         components = frozenset([component, *(listed.depends_on if listed else ())])
         shown: set[str] = set()
-        leftovers = self._notebook().index().leftovers
+        leftovers = self._notebook().book().index.leftovers
 
         def unwanted(note: Note) -> bool:
             if note.id in shown or note.id in leftovers:

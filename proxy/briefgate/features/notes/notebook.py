@@ -28,7 +28,7 @@ from briefgate.features.notes.format.manifest import (
     parse_manifest,
 )
 from briefgate.features.notes.format.note import Note, NoteKind
-from briefgate.features.notes.index import IndexCache, NoteIndex
+from briefgate.features.notes.index import IndexCache
 from briefgate.features.notes.update import ContextUpdate, check_update, name_of, notes_of
 
 
@@ -52,9 +52,6 @@ class Notebook:
 
     def read(self, *, fresh: bool = False) -> NotesReader:
         return NotesReader(self.storage.view(fresh=fresh), self.listed)
-
-    def index(self) -> NoteIndex:
-        return self.book().index
 
     def book(self, *, fresh: bool = False) -> Book:
         reader = self.read(fresh=fresh)

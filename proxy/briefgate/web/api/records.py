@@ -2,9 +2,8 @@
 
 import time
 from dataclasses import asdict, dataclass, fields
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-import msgspec
 from starlette.responses import Response
 
 from briefgate.core.errors import Forbidden, InvalidInput, NotFound
@@ -104,17 +103,12 @@ def _audit_budget(call: Call, payer: Payer, dollars: float | None) -> None:
     call.services.gateway.audit(call.caller, "budgets.set", "", detail)
 
 
-class Subject(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    kind: Literal["user", "project"]
-    name: str
-
-
 def forget(call: Call) -> dict[str, Any]:
     """Remove a user's or a project's ledger records, traces, usage, budget and keys."""
     services, store = call.services, call.services.store
     if not call.caller.admin or call.caller.projects is not None:
         raise Forbidden("Only an admin key for all projects may forget a user or a project.")
-    subject = call.parsed(Subject, "That does not name a user or a project")
+    subject = call.parsed(issuing.Subject, "That does not name a user or a project")
     issuing.check_name(subject.name)
 
     payer = Payer(subject.kind, subject.name)
@@ -219,7 +213,7 @@ routes = [
     Operation("DELETE", "/keys/{id}", revoke_key),
     Operation("GET", "/budgets", list_budgets),
     Operation("PUT", "/budgets", set_budget, body=issuing.Budget),
-    Operation("POST", "/forget", forget, body=Subject),
+    Operation("POST", "/forget", forget, body=issuing.Subject),
     Operation("GET", "/traces", list_traces),
     Operation("GET", "/traces/{id}", get_trace),
     Operation("GET", "/runs/{run}", get_run),

@@ -83,9 +83,7 @@ def _page_asked_for(request: Request) -> str:
     path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
     if path in (f"{HOME}sign-out", HOME.rstrip("/")) or path.startswith(SSO):
         return HOME
-    if not query:
-        return quote(path)
-    return f"{quote(path)}?{query}"
+    return "?".join(filter(None, [quote(path), query]))
 
 
 def sign_out(call: Call, given: dict[str, str]) -> Response:
