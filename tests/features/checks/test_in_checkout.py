@@ -234,6 +234,81 @@ def test_branch_follows_a_switch_in_the_same_call(start):
     assert agent.bash("git commit; git checkout main") == []
 
 
+NOT_ON_MAIN = "- {name: main, say: Make a branch., command: '^git commit', branch: main}\n"
+
+
+@pytest.mark.parametrize(
+    ("switch", "fired"),
+    [
+        ("git checkout -", ["main"]),
+        ("git switch -q -", ["main"]),
+        ("git checkout @{-1}", ["main"]),
+        ("git checkout - && git checkout -", []),
+        ("git checkout main && git checkout -", []),
+        ("git checkout - && git switch -c new && git switch -", ["main"]),
+        ("git checkout first && git checkout @{-2}", ["main"]),
+        ("git checkout @{-9}", ["main"]),
+        ("git checkout $(echo main)", ["main"]),
+        ("git checkout -b fix/$(date +%s)", []),
+        ("git branch -D main && git checkout --track origin/main", ["main"]),
+        ("git branch -M main", ["main"]),
+        ("git checkout main && git branch -m other", []),
+        ("git checkout main && git switch --detach", []),
+    ],
+)
+def test_branch_follows_every_way_to_name_it(start, switch, fired):
+    agent = start(NOT_ON_MAIN)
+    sh(agent.root, "git switch -c first; git switch main; git switch -c topic")
+    assert agent.bash(f"{switch} && git commit --allow-empty -m x") == fired
+    assert git(agent.root, "log", "--format=%s", "--ignore-missing", "main", "--").count("x") == 0
+
+
+def test_going_back_may_lead_to_any_branch_where_only_calls_are_read(session):
+    agent = session({"_CHECKS.yaml": NOT_ON_MAIN})
+    assert agent.bash("git checkout topic && git commit") == []
+    assert agent.bash("git checkout - && git commit") == ["main"]
+
+
+@pytest.mark.parametrize(
+    "untrack",
+    [
+        "git rm --cached gen/api.py",
+        "git rm -rq --cached gen",
+        "git rm --cached 'gen/*.py'",
+        "cd gen && git rm --cached -- api.py",
+        "git rm -r --cached . && git add src",
+        "git update-index --force-remove gen/api.py",
+    ],
+)
+@pytest.mark.parametrize("check", [GEN, SOFT])
+def test_a_protected_file_stays_in_the_index(start, check, untrack):
+    agent = start(check)
+    assert agent.bash(untrack) == agent.bash(f"{untrack} && git commit -am x") == ["gen"]
+    assert agent.bash(untrack) == ["gen"]
+
+
+def test_a_protected_file_stays_in_the_index_where_only_calls_are_read(session):
+    agent = session(FILES | {"_CHECKS.yaml": GEN})
+    assert agent.bash("git rm --cached gen/api.py") == ["gen"]
+    assert agent.bash("git rm --cached src/a.py") == []
+
+
+def test_what_leaves_the_index_unseen_is_not_the_generators_work(start):
+    agent = start(GEN)
+    assert agent.bash("make gen") == agent.bash(unseen("git rm --cached gen/api.py")) == []
+    assert agent.bash("git commit -m x") == agent.bash("make gen && git commit -m x") == ["gen"]
+    assert agent.bash(COMMIT) == []
+
+
+def test_untracking_passes_if_it_deletes_nothing_that_is_protected(start):
+    agent = start(GEN + FLOAT)
+    assert agent.bash("git rm -rq --cached . && git add . && git commit -m x") == []
+    assert agent.bash("git rm -n --cached gen/api.py") == []
+    sh(agent.root, "touch gen/new.py; echo 'float(1)' > src/new.py; git add .")
+    assert agent.bash("git rm --cached gen/new.py src/new.py src/a.py && git commit -m x") == []
+    assert git(agent.root, "ls-files", "gen", "src").split() == ["gen/api.py", "src/old.py"]
+
+
 def test_another_worktree_is_checked(start):
     agent = start(FLOAT + LINT % "[commit]")
     assert agent.bash("git worktree add ../feat && echo 'float(1)' > ../feat/src/b.py") == ["float"]

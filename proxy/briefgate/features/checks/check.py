@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from briefgate.core.values import fingerprint
 from briefgate.features.checks.patterns import LinePattern
+from briefgate.workspace.paths.collector import UNKNOWN
 from briefgate.workspace.projects.tree import join
 
 FILE_NAME = "_CHECKS.yaml"
@@ -50,6 +51,8 @@ class Check:
 
     def applies_on(self, branch: str) -> bool:
         """As in a list of files, `!` excludes, and the last glob that matches decides."""
+        if UNKNOWN in branch:  # It may be any.
+            return True
         for glob in reversed(self.branches):
             if fnmatchcase(branch, glob.removeprefix("!")):
                 return not glob.startswith("!")

@@ -14,6 +14,7 @@ call said, and what changes at any other time is the person's. Three things are 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 from briefgate.config.programs import Use, known_programs, program_named
@@ -197,7 +198,8 @@ class WatchedWorktree(Worktree):
                 passes = firing.check in generating or self._holds(firing.check, firing.path)
                 if Mark.MADE.key_of(firing) in self._facts:
                     passes = passes or not self._since_first(firing.path)
-                if self._is_made(firing, file) or not passes:
+                # No generator changes the index and leaves the file on the disk as it is.
+                if self._is_made(firing, file) or not (passes and self._uncommitted(firing.path)):
                     firings.append(firing)
             if "--amend" in gate.flags:
                 changed += git.read(git.between(*git.ids("HEAD^", "HEAD")), lambda _: False)
@@ -222,7 +224,8 @@ class WatchedWorktree(Worktree):
             lambda path, is_tracked: staging.source(path, is_tracked) == "disk",
             self._checks.needs_text,
         )
-        return _after(coming, [file for file in files if staging.source(file.path, True) != "head"])
+        files = [file for file in files if staging.source(file.path, True) in ("disk", "index")]
+        return _after(coming, files)
 
     def _has_passed(self, check: Check) -> None:
         super()._has_passed(check)
@@ -282,6 +285,9 @@ class WatchedWorktree(Worktree):
 
     def _unwaived(self, firings: list[Firing]) -> list[Firing]:
         return [each for each in firings if Mark.WAIVED.key_of(each) not in self._facts]
+
+    def _committed(self, paths: list[str]) -> list[str]:
+        return list(compress(paths, self._git.ids(*(f"HEAD:./{path}" for path in paths))))
 
     def _branch(self) -> str:
         return self._git.branch

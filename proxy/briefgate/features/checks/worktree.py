@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from briefgate.features.checks.check import Check, Firing, Mark, Moment
 from briefgate.features.checks.file import command_line, judge_change
-from briefgate.features.checks.git_commands import branch_after, git_command, moment_of
+from briefgate.features.checks.git_commands import Staging, branch_after, git_command, moment_of
 from briefgate.features.checks.incidents import Incidents
 from briefgate.features.checks.loader import ANY_FILE, ProjectChecks
 from briefgate.governor.events import CallResult, Place, ToolCall
@@ -150,6 +150,7 @@ class Worktree:
         firings = judge_call(self._checks, actions, branch, read)
         with self._place.trace.shield("git was not asked whether a call undoes a change"):
             firings = [each for each in firings if not self._is_excused(each, actions)]
+            firings += self._untracking(actions, branch_after(actions, branch))
         for index, action in enumerate(actions):
             moment, before = moment_of(action), [*earlier, *actions[:index]]
             if moment and isinstance(action, CommandRun):
@@ -250,6 +251,17 @@ class Worktree:
 
     def _is_excused(self, firing: Firing, actions: list[Action]) -> bool:
         return False
+
+    def _untracking(self, actions: list[Action], branch: str) -> list[Firing]:
+        """To take a protected file out of the index is to delete it from the repository."""
+        paths = Staging(actions, self._place.workspace.frame).untracked(self._checks.tree)
+        paths = [path for path in paths if self._checks.naming(path, "protect")]
+        gone = [ChangedFile(path, "old", "") for path in paths and self._committed(paths)]
+        firings = judge_change(self._checks.governing(paths), gone, branch)
+        return list({firing.check: firing for firing in firings}.values())
+
+    def _committed(self, paths: list[str]) -> list[str]:
+        return paths
 
     def _branch(self) -> str:
         return self._place.workspace.branch
