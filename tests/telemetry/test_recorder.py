@@ -112,3 +112,23 @@ def test_only_old_traces_expire(store, record, monkeypatch):
     recent = record()
     traces.expire(store, time.time() - 500)
     assert [trace["id"] for trace in traces.newest(store, EVERYONE, limit=9)] == [recent]
+
+
+def test_a_backlog_is_stored_in_short_transactions_and_counted_once(store, dropped, monkeypatch):
+    kept, sizes, add = Recorder(store, load_redactor(), dropped.append), [], traces.add
+
+    def fail_once(connection, rows):
+        sizes.append(len(rows))
+        if len(sizes) == 2:
+            raise Unavailable("down")
+        add(connection, rows)
+
+    monkeypatch.setattr(traces, "add", fail_once)
+    for _ in range(120):
+        kept.add(Trace(user="dev", model="m", status=200), "")
+    with pytest.raises(Unavailable):
+        kept.flush()
+    kept.flush()
+    assert sizes == [50, 50, 50, 20]
+    assert len(traces.newest(store, EVERYONE, limit=999)) == 120
+    assert sum(row["requests"] for row in usage.since(store, EVERYONE, 0, usage.DAY)) == 120

@@ -13,6 +13,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -26,6 +27,8 @@ from briefgate.store import Store, audit, forgetting, traces, usage
 log = logging.getLogger("briefgate")
 
 _BATCH_SECONDS = 0.25
+_AT_ONCE = 50
+"""Other replicas wait for our locks, so what an outage left goes in short transactions."""
 _MAX_BYTES = 32 << 20
 _TRACE_BYTES = 2000
 _MAX_BUCKETS = 10_000
@@ -94,16 +97,17 @@ class Recorder:
                     log.exception("The trace %s could not be prepared", trace.id)
                     self._dropped(1)
             self._drop_forgotten()
-            rows = [row for row, _ in self._traces]
             totals = (audit.append, self._changes), (usage.add, self._usage)
-            if not self._write((traces.add, rows), *totals):
-                for row in rows:
-                    if not self._write((traces.add, [row])):
-                        self._dropped(1)
-                self._write(*totals)
-            for waiting in (self._traces, self._changes, self._usage):
-                waiting.clear()
-            self._bytes = 0
+            while self._traces or self._changes or self._usage:
+                rows = [row for row, _ in islice(self._traces, _AT_ONCE)]
+                if not self._write((traces.add, rows), *totals):
+                    for row in rows:
+                        if not self._write((traces.add, [row])):
+                            self._dropped(1)
+                    self._write(*totals)
+                self._bytes -= sum(self._traces.popleft()[1] for _ in rows)
+                self._changes.clear()
+                self._usage.clear()
 
     def _drop_forgotten(self) -> None:
         """A reply that was under way during `forget` must bring nothing back."""
@@ -122,11 +126,10 @@ class Recorder:
     def _write(self, *parts: tuple[Callable[..., None], Collection[Any]]) -> bool:
         """Return False if the rows can never be stored, so that they hold up no later ones."""
         try:
-            if any(rows for _, rows in parts):
-                with self._store.write() as connection:
-                    for add, rows in parts:
-                        if rows:
-                            add(connection, rows)
+            with self._store.write() as connection:
+                for add, rows in parts:
+                    if rows:
+                        add(connection, rows)
         except Unavailable:
             raise
         except Exception:
