@@ -72,7 +72,7 @@ def test_requests_leave_memory_only_when_many_streams_are_open(monkeypatch):
         streams.append(events.SentRequest(request))
         streams[-1].keep(body)
         streams[-1].set_aside()
-    assert [bool(each._body) for each in streams] == [True] * 16 + [False] * 4
+    assert [bool(each._body) for each in streams] == [True] * 8 + [False] * 12
     assert all(each.body() == body for each in streams)
     for each in streams:
         each.close()

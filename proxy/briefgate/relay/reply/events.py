@@ -23,7 +23,7 @@ MOST_ROUNDS = 4
 _HELD_AFTER = (
     "Not run, because an earlier call of this turn was held. Repeat it if it still applies."
 )
-_IN_MEMORY = 16 << 20
+_IN_MEMORY = 8 << 20
 """A request stays in memory if it is within its stream's equal share of this many bytes."""
 _open: WeakSet["SentRequest"] = WeakSet()
 

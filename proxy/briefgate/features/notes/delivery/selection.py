@@ -32,7 +32,7 @@ _MOST_CHECKED = 300
 _ROOM_TO_SAY_MORE = 160
 _SHOWN_FIRST = {NoteKind.BLOCKER: 0, NoteKind.HANDOFF: 1, NoteKind.SUMMARY: 2}
 # For each version of a shelf, the notes that need no second look, with their gists.
-_STEADY: LRU[Hashable, dict[str, tuple[str, ...]]] = LRU(256)
+_STEADY: LRU[Hashable, dict[str, tuple[str, ...]]] = LRU(32)
 
 
 @dataclass
