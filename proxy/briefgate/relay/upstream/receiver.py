@@ -15,7 +15,7 @@ class Receiver(asyncio.Protocol):
     """It stands in front of aiohttp's protocol for the length of one body, for two reasons.
 
     aiohttp discards what it holds when the connection breaks, and those bytes may say why, or be
-    the whole rest of the reply. And waking a task for each token is a third of a stream's CPU.
+    the whole rest of the reply. And waking a task for each token is a quarter of a stream's CPU.
     """
 
     def __init__(self, response: aiohttp.ClientResponse, silence: float) -> None:
